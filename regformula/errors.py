@@ -1,0 +1,123 @@
+"""The package's errors and warnings, and the checks on arguments that raise them."""
+
+import difflib
+import numbers
+import sys
+import warnings
+from collections.abc import Iterable, Iterator, Sequence
+from types import FrameType
+
+
+class RegformulaError(ValueError):
+    """The root of every error that regformula raises."""
+
+
+class FormulaError(RegformulaError):
+    """A formula or an R expression cannot be read or evaluated."""
+
+
+class DataError(RegformulaError):
+    """The data cannot give a meaningful fit."""
+
+
+class ModelError(RegformulaError):
+    """The models at hand cannot answer the question asked of them."""
+
+
+class ArgumentError(RegformulaError, TypeError):
+    """An argument has a name, type or value that the function does not take."""
+
+
+class LimitError(RegformulaError):
+    """The job is past one of the limits in `regformula.limits`."""
+
+
+class RegformulaWarning(UserWarning):
+    """The root of every warning that regformula gives."""
+
+
+class FormulaWarning(RegformulaWarning):
+    """A formula probably does not say what was meant."""
+
+
+class DataWarning(RegformulaWarning):
+    """Something in the data deserves a look."""
+
+
+class FitWarning(RegformulaWarning):
+    """A fit or a search finished, but part of its result cannot be trusted."""
+
+
+def _frames() -> Iterator[FrameType]:
+    frame: FrameType | None = sys._getframe(1)
+    while frame is not None:
+        yield frame
+        frame = frame.f_back
+
+
+def user_frame() -> tuple[int, FrameType]:
+    """Find the user's line: how many calls above the caller it is, and its frame."""
+    # functools stands between our frames when a cached property does the work.
+    ours = ("regformula", "functools")
+    for depth, frame in enumerate(_frames()):
+        if str(frame.f_globals.get("__name__")).partition(".")[0] not in ours:
+            return depth - 1, frame
+    return depth - 1, frame
+
+
+def warn(message: str, category: type[RegformulaWarning] = FitWarning) -> None:
+    """Give a warning that points at the user's line."""
+    warnings.warn(message, category, stacklevel=user_frame()[0] + 1)
+
+
+def listing(items: Iterable[object], most: int = 5) -> str:
+    """Quote the first few items for a message."""
+    quoted = [repr(str(item)) for item in items]
+    rest = f" and {len(quoted) - most} more" if len(quoted) > most else ""
+    return ", ".join(quoted[:most]) + rest
+
+
+def counted(count: int, noun: str) -> str:
+    """Write `1 row` or `2 rows`."""
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def suggestion(name: str, known: Iterable[str]) -> str:
+    """Ask `Did you mean ...?` if one of the known names is close, after a space."""
+    folded = {other.casefold(): other for other in known}
+    close = difflib.get_close_matches(name.casefold(), folded, n=1)
+    return f" Did you mean {folded[close[0]]!r}?" if close else ""
+
+
+def one_of(name: str, value: object, allowed: Sequence[str]) -> str:
+    """Check an option. As in R, any unambiguous start of it will do, in either case."""
+    if isinstance(value, str) and value:
+        exact = [option for option in allowed if option.lower() == value.lower()]
+        matches = exact or [
+            option for option in allowed if option.lower().startswith(value.lower())
+        ]
+        if len(matches) == 1:
+            return matches[0]
+    raise ArgumentError(f"`{name}` must be one of {listing(allowed, 20)}, not {value!r}.")
+
+
+def whole_number(name: str, value: object, least: int) -> int:
+    """Check a count."""
+    if isinstance(value, numbers.Real) and float(value).is_integer() and float(value) >= least:
+        return int(float(value))
+    raise ArgumentError(f"`{name}` must be a whole number, {least} or more, not {value!r}.")
+
+
+def number_in(name: str, value: object, low: float, high: float = sys.float_info.max) -> float:
+    """Check a number against a range that includes its ends."""
+    if isinstance(value, numbers.Real) and low <= float(value) <= high:
+        return float(value)
+    span = f"{low:g} or more" if high == sys.float_info.max else f"from {low:g} to {high:g}"
+    raise ArgumentError(f"`{name}` must be a number, {span}, not {value!r}.")
+
+
+def probability(name: str, value: object) -> float:
+    """Check a confidence level or a significance threshold."""
+    if isinstance(value, numbers.Real) and 0 < float(value) < 1:
+        return float(value)
+    raise ArgumentError(f"`{name}` must lie between 0 and 1, such as 0.05 or 0.95, not {value!r}.")

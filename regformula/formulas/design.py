@@ -1,0 +1,123 @@
+"""A formula on its rows, with its terms coded."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+from regformula.errors import ArgumentError
+from regformula.formulas.binding import bind
+from regformula.formulas.caller import caller_variables, capture, name_of
+from regformula.formulas.coding import Block, code_terms, column_ranges, factors_of
+from regformula.formulas.contrasts import Contrast
+from regformula.formulas.deparse import deparse
+from regformula.formulas.frame import Frame, Inputs, Rows
+from regformula.formulas.source import Source, aligned, read_python
+from regformula.formulas.syntax import Name, names_in, parse
+from regformula.formulas.terms import Formula
+from regformula.numerics.families import Family
+from regformula.numerics.irls import Problem
+
+INTERCEPT = "(Intercept)"
+VECTORS = ("weights", "subset", "offset")
+
+
+@dataclass(frozen=True, eq=False)
+class Design:
+    """What a model is fitted to. The rows may hold more variables than the formula uses."""
+
+    formula: Formula
+    inputs: Inputs
+    rows: Rows
+
+    @classmethod
+    def of(cls, formula: Formula, inputs: Inputs) -> "Design":
+        """Evaluate a formula, taking from the caller any names that the data lack."""
+        vectors = [node for name in VECTORS if (node := getattr(inputs, name)) is not None]
+        nodes = [formula.response, *formula.variables.values(), *formula.offsets, *vectors]
+        inputs = replace(inputs, captured=capture(nodes, inputs.source, inputs.captured))
+        return cls(formula, inputs, bind(formula, inputs))
+
+    @property
+    def family(self) -> Family | None:
+        return self.inputs.family
+
+    @cached_property
+    def blocks(self) -> list[Block]:
+        factors = factors_of(self.rows.recipe.codings)
+        return code_terms(self.formula.terms, self.formula.intercept, factors)
+
+    @cached_property
+    def ranges(self) -> list[range]:
+        """Give each term's columns, counted from the first after the intercept."""
+        return column_ranges(self.blocks, self.rows.recipe.codings)
+
+    @cached_property
+    def names(self) -> list[str]:
+        codings = self.rows.recipe.codings
+        names = [name for block in self.blocks for name in block.names(codings)]
+        return [INTERCEPT] * self.formula.intercept + names
+
+    def problem(self, blocks: Sequence[Block] | None = None) -> Problem:
+        assert self.family is not None
+        blocks = self.blocks if blocks is None else blocks
+        return glm_problem(
+            self.rows.in_memory("A glm"), blocks, self.family, self.formula.intercept
+        )
+
+
+def glm_problem(frame: Frame, blocks: Sequence[Block], family: Family, intercept: bool) -> Problem:
+    """Code the rows for a generalized linear fit."""
+    X = frame.matrix(blocks)
+    return Problem(family, X, frame.y, frame.prior_weights, frame.offsets, intercept)
+
+
+def read_source(data: Any, formula: object) -> Source:
+    """Take the user's table. Without one, the caller's longest vectors in the formula serve."""
+    if data is not None or not isinstance(formula, str):
+        return Source(data)
+    variables = caller_variables()
+    found = {name: variables[name] for name in names_in(parse(formula)) if name in variables}
+    columns = {
+        k: v for k, v in found.items() if hasattr(v, "__len__") and getattr(v, "ndim", 1) == 1
+    }
+    longest = max(map(len, columns.values()), default=0)
+    if not longest:
+        raise ArgumentError("Give `data`, the table that holds the formula's columns.")
+    return Source({name: column for name, column in columns.items() if len(column) == longest})
+
+
+def new_inputs(source: Source, data: Any, family: Family | None, **arguments: Any) -> Inputs:
+    """Read the arguments of `lm` or `glm`."""
+    blank = Inputs(source, family, None, None, None, {}, {}, name_of(data, "data"))
+    return with_arguments(blank, arguments)
+
+
+def with_arguments(inputs: Inputs, arguments: Mapping[str, Any]) -> Inputs:
+    """Set `weights`, `subset`, `offset` or `contrasts`."""
+    changes: dict[str, Any] = {}
+    captured = dict(inputs.captured)
+    for name, value in arguments.items():
+        if name == "contrasts":
+            changes[name] = _read_contrasts(value)
+        elif value is None or isinstance(value, str):
+            changes[name] = None if value is None else parse(value)
+        elif inputs.source.lazy:
+            raise ArgumentError(f"With Dask, give `{name}` as an expression in the data's columns.")
+        else:
+            captured[f"({name})"] = read_python(aligned(value, inputs.source, name), name)
+            changes[name] = Name(f"({name})")
+    return replace(inputs, captured=captured, **changes)
+
+
+def _read_contrasts(contrasts: object) -> dict[str, Contrast]:
+    if contrasts is None:
+        return {}
+    if not isinstance(contrasts, Mapping):
+        raise ArgumentError("`contrasts` maps factors to contrasts, as in {'a': 'contr.sum'}.")
+    return {variable_label(str(name)): Contrast.of(value) for name, value in contrasts.items()}
+
+
+def variable_label(text: str) -> str:
+    """Spell a variable as labels do, whether it comes as R code or as a bare column name."""
+    return deparse(parse(text) if "(" in text or "`" in text else Name(text))

@@ -1,0 +1,210 @@
+"""The model frame: every variable evaluated once, and the positions of the rows in use.
+
+No design matrix is stored. Columns are coded a block of rows at a time, when they are needed, so a
+model costs little memory beyond the user's own data.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self, TypeVar
+
+import numpy as np
+import pandas as pd
+
+from regformula import limits
+from regformula.errors import LimitError, ModelError
+from regformula.formulas.coding import Block, Codings, column_ranges, fill
+from regformula.formulas.evaluate import States
+from regformula.formulas.source import Source
+from regformula.formulas.syntax import Expression
+from regformula.formulas.values import Categories, Value
+from regformula.numerics.factor import Factor, RowBlock, merge, reduce_rows, row_slices
+from regformula.numerics.families import Family
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True, eq=False)
+class Inputs:
+    """All that a fit takes besides its formula. The three vectors are expressions or values."""
+
+    source: Source
+    family: Family | None
+    weights: Expression | None
+    subset: Expression | None
+    offset: Expression | None
+    contrasts: Mapping[str, Any]
+    captured: Mapping[str, Any]
+    data_name: str
+    # A selected model keeps the rows of its search: those complete in these further variables.
+    also_complete: tuple[Expression, ...] = ()
+
+    def portable(self) -> dict[str, Any]:
+        """Give what was captured, less the vectors that belong to these particular rows."""
+        n = -1 if self.source.lazy else len(self.source)
+        return {k: v for k, v in self.captured.items() if callable(v) or len(v) != n}
+
+
+@dataclass(frozen=True, eq=False)
+class Recipe:
+    """What other rows need in order to be coded as the rows of a fit were."""
+
+    states: States
+    codings: Codings
+    outcomes: tuple[str, ...]  # of a binomial response given as labels; the second is the event
+
+
+class Rows(ABC):
+    """The rows of a model, in memory or in partitions."""
+
+    recipe: Recipe
+    n: int
+    incomplete: int
+
+    @abstractmethod
+    def map(self, function: Callable[["Frame"], T]) -> list[T]:
+        """Apply a function to each partition that has rows: one pass over the data."""
+
+    @abstractmethod
+    def where(self, keep: Callable[["Frame"], np.ndarray]) -> Self:
+        """Keep the rows that a function marks, without recoding any factor."""
+
+    @abstractmethod
+    def recoded(self, codings: Codings) -> Self:
+        """Code the factors with other levels."""
+
+    def in_memory(self, purpose: str) -> "Frame":
+        if isinstance(self, Frame):
+            return self
+        raise ModelError(
+            f"{purpose} needs the rows in memory, and these are in a Dask DataFrame. "
+            "Fit on data.compute(), or on data.sample(frac=...).compute()."
+        )
+
+    def factor(self, blocks: Sequence[Block]) -> Factor:
+        """Reduce the blocks' columns and the response, less its offset."""
+        return merge(self.map(lambda part: part.own_factor(blocks)))
+
+    def over_blocks(self, blocks: Sequence[Block], function: Callable[[RowBlock], T]) -> list[T]:
+        """Apply a function to each block of rows."""
+        parts = self.map(lambda part: [function(block) for block in part.row_blocks(blocks)])
+        return [result for part in parts for result in part]
+
+    def level_counts(self) -> dict[str, np.ndarray]:
+        """Count the rows at each level of each factor."""
+        parts = self.map(Frame.own_level_counts)
+        return {label: np.sum([part[label] for part in parts], axis=0) for label in parts[0]}
+
+
+@dataclass(frozen=True, eq=False)
+class Frame(Rows):
+    """Rows in memory. `values` have an entry per row of the table, and the rest per row in use."""
+
+    recipe: Recipe
+    values: Mapping[str, Value]
+    index: pd.Index
+    used: np.ndarray | None  # None stands for all
+    y: np.ndarray
+    weights: np.ndarray | None
+    offset: np.ndarray | None
+    trials: np.ndarray | None
+    incomplete: int = 0
+    # For a partition: the count of rows in use before it, and in all partitions.
+    place: tuple[int, int] | None = None
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "n", len(self.y))
+
+    @property
+    def positions(self) -> np.ndarray:
+        return np.arange(self.n) if self.used is None else self.used
+
+    @cached_property
+    def row_labels(self) -> pd.Index:
+        return self.index if self.used is None else self.index[self.used]
+
+    @property
+    def prior_weights(self) -> np.ndarray:
+        return np.ones(self.n) if self.weights is None else self.weights
+
+    @property
+    def offsets(self) -> np.ndarray:
+        return np.zeros(self.n) if self.offset is None else self.offset
+
+    def map(self, function: Callable[["Frame"], T]) -> list[T]:
+        return [function(self)]
+
+    def where(self, keep: Callable[["Frame"], np.ndarray]) -> "Frame":
+        return self.take(np.flatnonzero(keep(self)))
+
+    def take(self, rows: np.ndarray) -> "Frame":
+        """Pick rows in use by position, perhaps more than once."""
+        weights, offset, trials = (
+            None if vector is None else vector[rows]
+            for vector in (self.weights, self.offset, self.trials)
+        )
+        used = rows if self.used is None else self.used[rows]
+        return Frame(
+            self.recipe, self.values, self.index, used, self.y[rows], weights, offset, trials,
+            self.incomplete,
+        )  # fmt: skip
+
+    def recoded(self, codings: Codings) -> "Frame":
+        values = {
+            label: value.with_levels(codings[label].names)
+            if isinstance(value := self.values[label], Categories)
+            else value
+            for label in codings
+        }
+        return replace(self, recipe=replace(self.recipe, codings=codings), values=values)
+
+    def codes(self, label: str) -> np.ndarray:
+        """Give a factor's level in each row in use."""
+        value = self.values[label]
+        assert isinstance(value, Categories)
+        return value.codes if self.used is None else value.codes[self.used]
+
+    def own_level_counts(self) -> dict[str, np.ndarray]:
+        return {
+            label: value.counts(self.used)
+            for label, value in self.values.items()
+            if isinstance(value, Categories)
+        }
+
+    def _width(self, blocks: Sequence[Block]) -> int:
+        return column_ranges(blocks, self.recipe.codings)[-1].stop if blocks else 0
+
+    def _fill(self, out: np.ndarray, blocks: Sequence[Block], rows: slice) -> None:
+        where = rows if self.used is None else self.used[rows]
+        fill(out, blocks, self.recipe.codings, self.values, where)
+
+    def _row_blocks(self, blocks: Sequence[Block], width: int) -> Iterator[RowBlock]:
+        for rows in row_slices(self.n, width):
+            Z = np.empty((width, rows.stop - rows.start))
+            self._fill(Z[1:-1], blocks, rows)
+            Z[0] = 1
+            Z[-1] = self.y[rows] if self.offset is None else self.y[rows] - self.offset[rows]
+            yield Z, None if self.weights is None else self.weights[rows]
+
+    def row_blocks(self, blocks: Sequence[Block]) -> Iterator[RowBlock]:
+        """Code the rows a block at a time: the constant, the columns, the response less offset."""
+        return self._row_blocks(blocks, self._width(blocks) + 2)
+
+    def own_factor(self, blocks: Sequence[Block]) -> Factor:
+        width = self._width(blocks) + 2
+        return reduce_rows(lambda: self._row_blocks(blocks, width), self.n, width)
+
+    def matrix(self, blocks: Sequence[Block]) -> np.ndarray:
+        """Code all rows at once, with one array row per column and no intercept."""
+        width = self._width(blocks)
+        if width * self.n > limits.DESIGN_CELLS:
+            raise LimitError(
+                f"The design has {self.n:,} rows and {width:,} columns, past the limit of "
+                f"{limits.DESIGN_CELLS:,} numbers in memory. Use fewer rows, terms or levels."
+            )
+        X = np.empty((width, self.n))
+        for rows in row_slices(self.n, width + 2):
+            self._fill(X[:, rows], blocks, rows)
+        return X

@@ -1,0 +1,214 @@
+"""The functions that a formula can call.
+
+One whose first parameter is `state` depends on the whole column. It keeps there what it learned
+from the data of the fit, so `I(x - mean(x))` means the same in new data and in every partition.
+"""
+
+from collections.abc import Callable
+from functools import reduce
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from regformula.formulas import bases, factors
+from regformula.formulas.operators import check_lengths, elementwise, sequence
+from regformula.formulas.values import (
+    Categories,
+    Logical,
+    Matrix,
+    Unusable,
+    Value,
+    as_categories,
+    from_text,
+    missing,
+    numbers,
+    option,
+    scalar,
+    truth,
+)
+from regformula.tables.numbers import round_decimals
+
+Function = Callable[..., Value]
+
+
+def _mapped(function: Callable[..., Any]) -> Function:
+    return lambda x: elementwise(function, x)
+
+
+def _summary(function: Callable[[np.ndarray], Any]) -> Function:
+    def summarise(state: dict[str, Any], x: Value, *, na_rm: Value | None = None) -> Value:
+        if not state:
+            values, absent = numbers(x), missing(x)
+            if absent.all() or (absent.any() and not option(na_rm, "na.rm", 0)):
+                raise Unusable("the values have NA, so the result is NA. Add na.rm = TRUE")
+            state["value"] = np.array(function(values[~absent]), dtype=float, ndmin=1)
+        return state["value"]
+
+    return summarise
+
+
+def _quantile(
+    state: dict[str, Any], x: Value, probs: Value | None = None, na_rm: Value | None = None
+) -> Value:
+    shares = np.linspace(0, 1, 5) if probs is None else numbers(probs)
+    if not np.all((shares >= 0) & (shares <= 1)):
+        raise Unusable("`probs` must lie from 0 to 1")
+    return _summary(lambda values: np.quantile(values, shares))(state, x, na_rm=na_rm)
+
+
+def _log(x: Value, base: Value | None = None) -> Value:
+    if base is None:
+        return elementwise(np.log, x)
+    return elementwise(lambda values, of: np.log(values) / np.log(of), x, base)
+
+
+def _round(x: Value, digits: Value | None = None) -> Value:
+    decimals = int(np.clip(option(digits, "digits", 0), -300, 300))
+    return elementwise(lambda values: round_decimals(values, decimals), x)
+
+
+def _pairwise(function: np.ufunc) -> Function:
+    return lambda x, *others: elementwise(lambda *all_: reduce(function, all_), x, *others)
+
+
+def _text(value: Value) -> np.ndarray:
+    categories = as_categories(value)
+    return np.array([*categories.levels, None], dtype=object)[categories.codes]
+
+
+def _combine(*values: Value) -> Value:
+    if any(isinstance(value, Categories) for value in values):
+        return from_text(np.concatenate([_text(value) for value in values]))
+    joined = np.concatenate([np.empty(0), *map(numbers, values)])
+    return Logical(joined) if values and all(isinstance(v, Logical) for v in values) else joined
+
+
+def _cbind(*columns: tuple[str, Value]) -> Value:
+    check_lengths(*(value for _, value in columns))
+    rows: list[np.ndarray] = []
+    names: list[str] = []
+    for name, value in columns:
+        rows += list(value.values) if isinstance(value, Matrix) else [numbers(value)]
+        names += value.names if isinstance(value, Matrix) else [name]
+    if not rows:
+        raise Unusable("it needs at least one column")
+    matrix = np.array(np.broadcast_arrays(*rows))
+    return Matrix(matrix, tuple(names)) if any(names) else Matrix.numbered(matrix)
+
+
+def _ifelse(state: dict[str, Any], test: Value, yes: Value, no: Value) -> Value:
+    check_lengths(test, yes, no)
+    chosen, unknown = numbers(test) != 0, missing(test)
+    if isinstance(yes, Categories) or isinstance(no, Categories):
+        text = np.where(chosen, _text(yes), _text(no))
+        text[np.broadcast_to(unknown, text.shape)] = None
+        return from_text(text).remembered(state)
+    result = np.where(unknown, np.nan, np.where(chosen, numbers(yes), numbers(no)))
+    return Logical(result) if isinstance(yes, Logical) and isinstance(no, Logical) else result
+
+
+def _as_numeric(x: Value) -> Value:
+    if not isinstance(x, Categories):
+        return numbers(x)
+    if not x.is_text:
+        return x.by_level(np.arange(1.0, len(x.levels) + 1))
+    parsed = pd.to_numeric(pd.Series(x.levels, dtype=object), errors="coerce").to_numpy(float)
+    unread = [level for level, number in zip(x.levels, parsed) if np.isnan(number)]
+    if any(char.isdigit() for level in unread for char in level) or len(unread) == len(parsed):
+        raise Unusable(
+            f"text such as {max(unread, key=lambda s: any(map(str.isdigit, s)), default='')!r} "
+            "is not a plain number, and its rows would be lost. Clean the column first"
+        )
+    return x.by_level(parsed)
+
+
+def _seq(
+    from_: Value, to: Value, by: Value | None = None, length_out: Value | None = None
+) -> Value:
+    first, last = scalar(from_, "from"), scalar(to, "to")
+    if length_out is not None:
+        return np.linspace(first, last, len(sequence(1, scalar(length_out, "length.out"), 1)))
+    return sequence(first, last, option(by, "by", 1 if last >= first else -1))
+
+
+def _numpy(function: np.ufunc) -> Function:
+    def apply(*values: Value) -> Value:
+        if len(values) != function.nin:
+            raise Unusable(f"it takes {function.nin} unnamed arguments")
+        return elementwise(function, *values)
+
+    return apply
+
+
+_ELEMENTWISE = {
+    "exp": np.exp, "expm1": np.expm1, "log2": np.log2, "log10": np.log10, "log1p": np.log1p,
+    "sqrt": np.sqrt, "abs": np.abs, "sign": np.sign, "floor": np.floor, "ceiling": np.ceil,
+    "trunc": np.trunc, "sin": np.sin, "cos": np.cos, "tan": np.tan, "asin": np.arcsin,
+    "acos": np.arccos, "atan": np.arctan, "sinh": np.sinh, "cosh": np.cosh, "tanh": np.tanh,
+    "asinh": np.arcsinh, "acosh": np.arccosh, "atanh": np.arctanh, "gamma": special.gamma,
+    "lgamma": special.gammaln, "plogis": special.expit, "qlogis": special.logit,
+    "pnorm": special.ndtr, "qnorm": special.ndtri,
+}  # fmt: skip
+_SUMMARIES: dict[str, Callable[[np.ndarray], Any]] = {
+    "mean": np.mean, "median": np.median, "min": np.min, "max": np.max, "sum": np.sum,
+    "sd": lambda x: np.sqrt(_variance(x)), "var": lambda x: _variance(x),
+    "range": lambda x: [x.min(), x.max()], "IQR": lambda x: np.ptp(np.quantile(x, [0.25, 0.75])),
+    "np.mean": np.mean, "np.median": np.median, "np.min": np.min, "np.max": np.max,
+    "np.std": np.std,
+}  # fmt: skip
+
+
+def _variance(x: np.ndarray) -> float:
+    return np.divide(((x - x.mean()) ** 2).sum(), len(x) - 1)
+
+
+FUNCTIONS: dict[str, Function] = {
+    **{name: _mapped(function) for name, function in _ELEMENTWISE.items()},
+    **{name: _summary(function) for name, function in _SUMMARIES.items()},
+    **{
+        f"np.{name}": _numpy(function)
+        for name, function in vars(np).items()
+        if isinstance(function, np.ufunc)
+        and function.signature is None
+        and {"d->d", "dd->d", "d->?", "dd->?"} & set(function.types)
+    },
+    "I": lambda x: x,
+    "offset": lambda object: numbers(object),
+    "log": _log,
+    "round": _round,
+    "np.round": _round,
+    "pmin": _pairwise(np.minimum),
+    "pmax": _pairwise(np.maximum),
+    "np.clip": lambda a, a_min, a_max: elementwise(np.clip, a, a_min, a_max),
+    "quantile": _quantile,
+    "c": _combine,
+    "seq": _seq,
+    "cbind": _cbind,
+    "ifelse": _ifelse,
+    "np.where": _ifelse,
+    "is.na": lambda x: Logical(missing(x) * 1.0),
+    "as.numeric": _as_numeric,
+    "as.double": _as_numeric,
+    "as.integer": lambda x: np.trunc(numbers(_as_numeric(x))),
+    "as.logical": lambda x: truth(numbers(x) != 0, missing(x)),
+    "as.character": lambda state, x: from_text(_text(x)).remembered(state),
+    "factor": factors.factor,
+    "as.factor": lambda state, x: factors.factor(state, x),
+    "droplevels": lambda state, x: factors.factor(state, x),
+    "ordered": factors.ordered,
+    "as.ordered": lambda state, x: factors.ordered(state, x),
+    "relevel": factors.relevel,
+    "C": factors.C,
+    "interaction": factors.interaction,
+    "cut": factors.cut,
+    "scale": bases.scale,
+    "poly": bases.poly,
+    "bs": bases.bs,
+    "ns": bases.ns,
+}
+# What these learn depends only on which values occur, not on how often.
+LEARN_LEVELS = frozenset(
+    "factor as.factor droplevels ordered as.ordered relevel C interaction as.character".split()
+)

@@ -1,0 +1,121 @@
+"""R's arithmetic, comparisons and three-valued logic."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from regformula import limits
+from regformula.errors import LimitError, listing
+from regformula.formulas.values import (
+    Categories,
+    Logical,
+    Matrix,
+    Unusable,
+    Value,
+    as_categories,
+    labels,
+    missing,
+    numbers,
+    scalar,
+    truth,
+)
+
+_ARITHMETIC = {
+    "+": np.add, "-": np.subtract, "*": np.multiply, "/": np.divide,
+    "^": np.power, "%%": np.mod, "%/%": np.floor_divide,
+}  # fmt: skip
+_COMPARISONS = {
+    "==": np.equal, "!=": np.not_equal, "<": np.less,
+    ">": np.greater, "<=": np.less_equal, ">=": np.greater_equal,
+}  # fmt: skip
+
+
+def check_lengths(*values: Value) -> None:
+    """Refuse what R would recycle."""
+    lengths = {len(value) for value in values} - {1}
+    if len(lengths) > 1:
+        raise Unusable(
+            f"its parts have the lengths {sorted(lengths)}. To test for one of several values, "
+            "write x %in% c(...)"
+        )
+
+
+def elementwise(function: Callable[..., Any], *values: Value) -> Value:
+    """Apply a NumPy function. A matrix stays a matrix."""
+    check_lengths(*values)
+    result = function(*(v.values if isinstance(v, Matrix) else numbers(v) for v in values))
+    names = [value.names for value in values if isinstance(value, Matrix)]
+    if names:
+        return Matrix(result.astype(float), max(names, key=len))
+    return Logical(result.astype(float)) if result.dtype == bool else result
+
+
+def sequence(first: float, last: float, by: float) -> np.ndarray:
+    count = (last - first) / by + 1 + 1e-10 if by else 0
+    if count < 1:
+        raise Unusable("the step does not lead from the first value to the last")
+    if count > limits.FUNCTION_COLUMNS:
+        raise LimitError(
+            f"A sequence in a formula has at most {limits.FUNCTION_COLUMNS:,} values. "
+            "Make it a column, or pass an array."
+        )
+    return first + by * np.arange(int(count))
+
+
+def binary(operator: str, left: Value, right: Value) -> Value:
+    """Apply an infix operator."""
+    if operator in _ARITHMETIC:
+        return elementwise(_ARITHMETIC[operator], left, right)
+    if operator == "%in%":
+        return _member(left, right)
+    if operator == ":":
+        if len(left) != 1 or len(right) != 1:
+            raise Unusable("inside a call `:` makes a range. For a product write `*`")
+        first, last = scalar(left, "from"), scalar(right, "to")
+        return sequence(first, last, 1 if last >= first else -1)
+    if operator == "~":
+        raise Unusable("`~` cannot stand here")
+    check_lengths(left, right)
+    unknown = missing(left) | missing(right)
+    if operator in _COMPARISONS:
+        return truth(_COMPARISONS[operator](*_comparable(operator, left, right)), unknown)
+    a, b = numbers(left), numbers(right)
+    if operator in ("&", "&&"):
+        false = (a == 0) | (b == 0)
+        return truth(~false, unknown & ~false)
+    true = (np.abs(a) > 0) | (np.abs(b) > 0)
+    return truth(true, unknown & ~true)
+
+
+def unary(operator: str, value: Value) -> Value:
+    """Apply a prefix operator."""
+    if operator == "!":
+        return truth(numbers(value) == 0, missing(value))
+    if operator == "~":
+        raise Unusable("`~` cannot stand here")
+    return elementwise(np.negative, value) if operator == "-" else value
+
+
+def _member(left: Value, right: Value) -> Logical:
+    if isinstance(left, Categories) or isinstance(right, Categories):
+        text, wanted = as_categories(left), set(labels(right))
+        return Logical(text.by_level([x in wanted for x in text.levels], None in wanted) * 1.0)
+    found = np.isin(numbers(left), numbers(right)) | (missing(left) & missing(right).any())
+    return Logical(found * 1.0)
+
+
+def _comparable(operator: str, left: Value, right: Value) -> tuple[np.ndarray, np.ndarray]:
+    """Give two sides as numbers: themselves, or their places in one list of labels."""
+    if not isinstance(left, Categories) and not isinstance(right, Categories):
+        return numbers(left), numbers(right)
+    a, b = as_categories(left), as_categories(right)
+    levels = dict.fromkeys(a.levels + b.levels)
+    if operator not in ("==", "!="):
+        if not (a.ordered or b.ordered):
+            raise Unusable(f"`{operator}` needs numbers or an ordered factor, but got text")
+        order = a.levels if a.ordered else b.levels
+        if unknown := [level for level in levels if level not in order]:
+            raise Unusable(f"{listing(unknown)} is not among the levels {listing(order)}")
+        levels = dict.fromkeys(order)
+    return a.with_levels(levels).codes, b.with_levels(levels).codes

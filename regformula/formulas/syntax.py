@@ -1,0 +1,290 @@
+"""The part of R's grammar that formulas use, read into a tree. No text is ever run as Python.
+
+Operators of one precedence form one flat `Chain`, so a sum of thousands of terms is not deep.
+"""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
+from typing import NamedTuple, TypeAlias
+
+from regformula import limits
+from regformula.errors import FormulaError, LimitError
+
+
+class Place(NamedTuple):
+    """A stretch of the user's text."""
+
+    text: str
+    start: int
+    stop: int
+
+
+@dataclass(frozen=True)
+class Node:
+    place: Place | None = field(default=None, compare=False, kw_only=True)
+
+
+@dataclass(frozen=True)
+class Name(Node):
+    name: str
+
+
+@dataclass(frozen=True)
+class Dot(Node):
+    """The `.` that stands for the other columns, or for what a formula had before."""
+
+
+@dataclass(frozen=True)
+class Constant(Node):
+    value: float | bool | str | None
+
+
+@dataclass(frozen=True)
+class Call(Node):
+    function: str
+    arguments: tuple["Expression", ...]
+    keywords: tuple[str | None, ...]
+
+
+@dataclass(frozen=True)
+class Prefix(Node):
+    """A unary operator, or parentheses."""
+
+    operator: str
+    operand: "Expression"
+
+
+@dataclass(frozen=True)
+class Chain(Node):
+    operands: tuple["Expression", ...]
+    operators: tuple[str, ...]
+
+
+Expression: TypeAlias = Name | Dot | Constant | Call | Prefix | Chain
+
+_LEVELS = ("~", "| ||", "& &&", "", "== != < > <= >=", "+ -", "* /", "%in% %% %/%", ":", "", "^")
+PRECEDENCE = {symbol: i for i, level in enumerate(_LEVELS) for symbol in level.split()}
+_PREFIX = {"~": 1, "!": 4, "-": 9, "+": 9}
+_CONSTANTS = {
+    "TRUE": True, "True": True, "FALSE": False, "False": False, "NULL": None, "None": None,
+    "NA": float("nan"), "NaN": float("nan"), "Inf": float("inf"),
+}  # fmt: skip
+_KEYWORDS = {"if", "else", "for", "in", "while", "repeat", "function", "next", "break"}
+# Combining marks are parts of letters in many scripts, but not part of \w.
+_NAME = r"(?:[^\W\d]|\.(?!\d))[\w.\u0300-\u036f\u0900-\u0eff]*"
+_TOKEN = re.compile(
+    rf"""(?P<space>\s+|\#[^\n]*)
+    |(?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?L?)
+    |(?P<name>{_NAME}(?:::{_NAME})?)
+    |(?P<quoted>`(?:[^`\\]|\\.)*`)
+    |(?P<string>"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')
+    |(?P<symbol>%in%|%/%|%%|\*\*|[<>=!]=|&&|\|\||[-+*/^:~<>!&|=(),\[\]])
+    |(?P<other>.)""",
+    re.VERBOSE | re.DOTALL,
+)
+_STRAY = {
+    "$": "`$` is not needed: write the column's name alone, and pass its frame as `data`.",
+    "%": "The operators with `%` are %in%, %% and %/%. Put a name that has `%` in backticks.",
+    **dict.fromkeys("`'\"", "This quote is never closed."),
+}
+
+
+def is_plain_name(name: str) -> bool:
+    """Tell whether a name can stand without backticks."""
+    reserved = name in _CONSTANTS or name in _KEYWORDS or name == "." or name.startswith("_")
+    return not reserved and re.fullmatch(_NAME, name) is not None
+
+
+def located(message: str, place: Place | None) -> str:
+    """Add the user's text to a message, with carets under the fault."""
+    if place is None:
+        return message
+    start, stop = max(0, place.start - 50), min(place.stop, place.start + 60)
+    shown = re.sub(r"\s", " ", place.text[start : stop + 15])
+    return f"{message}\n    {shown}\n    {' ' * (place.start - start)}{'^' * max(1, stop - place.start)}"
+
+
+def fault(message: str, node: Node) -> FormulaError:
+    """Make the error for one part of a formula."""
+    return FormulaError(located(message, node.place))
+
+
+class _Token(NamedTuple):
+    kind: str
+    text: str
+    place: Place
+
+
+def _unquote(text: str) -> str:
+    escapes = {"n": "\n", "t": "\t", "r": "\r"}
+    return re.sub(r"\\(.)", lambda m: escapes.get(m[1], m[1]), text[1:-1], flags=re.DOTALL)
+
+
+class _Parser:
+    """A precedence-climbing parser."""
+
+    def __init__(self, text: str) -> None:
+        self.tokens = [_Token("end", "", Place(text, len(text), len(text)))]
+        for match in reversed(list(_TOKEN.finditer(text))):
+            if match.lastgroup != "space":
+                symbol = "^" if match[0] == "**" else match[0]
+                self.tokens.append(_Token(str(match.lastgroup), symbol, Place(text, *match.span())))
+        self.depth = 0
+        self.stop = 0
+
+    @property
+    def next(self) -> _Token:
+        return self.tokens[-1]
+
+    def take(self) -> _Token:
+        self.stop = self.next.place.stop
+        return self.tokens.pop()
+
+    def since(self, first: _Token) -> Place:
+        return first.place._replace(stop=self.stop)
+
+    def unexpected(self, wanted: str) -> FormulaError:
+        kind, text, place = self.next
+        if kind == "end":
+            message = f"The text ends where {wanted} should follow."
+        elif kind == "other":
+            message = _STRAY.get(text, f"Unexpected {text!r}. Put a name that has it in backticks.")
+        elif text == "[":
+            message = "Indexing is not supported. Use `subset=`, or make a column of the values."
+        elif text == "=":
+            message = "Unexpected '='. Write `~` after the response, and `==` to compare."
+        elif kind in ("name", "number") and wanted != "a value":
+            message = (
+                f"Expected {wanted} before {text!r}. "
+                "Put a name that has spaces or starts with a digit in backticks: `my name`."
+            )
+        else:
+            message = f"Expected {wanted}, not {text!r}."
+        return FormulaError(located(message, place))
+
+    def expect(self, symbol: str) -> None:
+        if self.next.text != symbol:
+            raise self.unexpected(repr(symbol) if symbol else "an operator")
+        self.take()
+
+    def expression(self, lowest: int = 0) -> Expression:
+        self.depth += 1
+        if self.depth > 2 * limits.FORMULA_DEPTH:
+            raise LimitError(
+                f"The formula nests more than {limits.FORMULA_DEPTH} levels deep. "
+                "Compute the inner part as a column."
+            )
+        first = self.next
+        left = self.operand()
+        while (level := PRECEDENCE.get(self.next.text, -1)) >= lowest:
+            operands, operators = [left], []
+            while PRECEDENCE.get(self.next.text) == level:
+                operators.append(self.take().text)
+                operands.append(self.expression(level if operators[0] == "^" else level + 1))
+            left = Chain(tuple(operands), tuple(operators), place=self.since(first))
+        self.depth -= 1
+        return left
+
+    def operand(self) -> Expression:
+        if self.next.kind in ("end", "other") or (
+            self.next.kind == "symbol" and self.next.text not in (*_PREFIX, "(", "[")
+        ):
+            raise self.unexpected("a value")
+        kind, text, place = first = self.take()
+        if text in _PREFIX:
+            return Prefix(text, self.expression(_PREFIX[text]), place=self.since(first))
+        if text == "(":
+            inner = self.expression()
+            self.expect(")")
+            return Prefix("(", inner, place=self.since(first))
+        if text == "[":
+            return self.call("c", "]", first)
+        if kind == "number":
+            return Constant(float(text.rstrip("L")), place=place)
+        if kind == "string":
+            return Constant(_unquote(text), place=place)
+        if kind == "quoted":
+            return Name(_unquote(text), place=place)
+        if self.next.text == "(":
+            self.take()
+            return self.call(text, ")", first)
+        if text in _CONSTANTS:
+            return Constant(_CONSTANTS[text], place=place)
+        return Dot(place=place) if text == "." else Name(text, place=place)
+
+    def call(self, function: str, closer: str, first: _Token) -> Call:
+        arguments: list[Expression] = []
+        keywords: list[str | None] = []
+        while self.next.text != closer:
+            if arguments and self.next.text != ",":
+                raise self.unexpected(f"',' or {closer!r}")
+            if arguments:
+                self.take()
+            keywords.append(None)
+            if self.next.kind == "name" and self.tokens[-2].text == "=":
+                keywords[-1] = self.take().text
+                self.take()
+            arguments.append(self.expression())
+        self.take()
+        return Call(function, tuple(arguments), tuple(keywords), place=self.since(first))
+
+
+@lru_cache(maxsize=256)
+def parse(text: str) -> Expression:
+    """Read a formula or an expression."""
+    if len(text) > limits.FORMULA_CHARACTERS:
+        raise LimitError(
+            f"The formula has {len(text):,} characters and the limit is "
+            f"{limits.FORMULA_CHARACTERS:,}. Write `.` for the other columns."
+        )
+    parser = _Parser(text)
+    tree = parser.expression()
+    parser.expect("")
+    return tree
+
+
+def children(node: Expression) -> tuple[Expression, ...]:
+    """List a node's direct parts."""
+    match node:
+        case Call():
+            return node.arguments
+        case Chain():
+            return node.operands
+        case Prefix():
+            return (node.operand,)
+    return ()
+
+
+def walk(node: Expression) -> Iterator[Expression]:
+    """Visit every node, each after its parts."""
+    for child in children(node):
+        yield from walk(child)
+    yield node
+
+
+def names_in(node: Expression) -> list[str]:
+    """List the variables that an expression mentions."""
+    return list(dict.fromkeys(part.name for part in walk(node) if isinstance(part, Name)))
+
+
+def replace_dot(node: Expression, value: Expression) -> Expression:
+    """Put an expression in each dot's place, in parentheses where R shows them."""
+
+    def operand(part: Expression, bare: bool = False) -> Expression:
+        new = replace_dot(part, value)
+        enclose = isinstance(part, Dot) and isinstance(new, Chain) and not bare
+        return Prefix("(", new) if enclose else new
+
+    match node:
+        case Dot():
+            return value
+        case Call():
+            return replace(node, arguments=tuple(operand(part, True) for part in node.arguments))
+        case Prefix():
+            return replace(node, operand=operand(node.operand, node.operator == "("))
+        case Chain():
+            first = operand(node.operands[0], node.operators[0] == "+")
+            return replace(node, operands=(first, *map(operand, node.operands[1:])))
+    return node

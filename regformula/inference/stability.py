@@ -1,0 +1,204 @@
+"""`stability`: how much a search's choice depends on the sample."""
+
+from collections import Counter
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from regformula.boundary import public
+from regformula.errors import RegformulaError, counted, one_of, probability, warn, whole_number
+from regformula.formulas.coding import column_ranges
+from regformula.formulas.design import INTERCEPT
+from regformula.inference.selected import chosen_model, search_behind
+from regformula.models.model import Model
+from regformula.numerics.least_squares import LinearFit
+from regformula.progress import progress
+from regformula.selection.report import wrapped
+from regformula.selection.scope import Candidate
+from regformula.selection.search import Run, Search
+from regformula.tables.cells import Kind
+from regformula.tables.table import Part, Report, Table, note_lines
+
+
+class Stability(Report):
+    """The choices of one search on many resamples.
+
+    Attributes
+    ----------
+    inclusion : Series
+        The share of resamples that chose each term.
+    models : DataFrame
+        Each chosen model's `formula`, `count` and `frequency`, the most frequent first.
+    draws : DataFrame
+        One row of coefficients per resample. An absent term's are 0, and those that a resample
+        could not estimate are NaN.
+    """
+
+    def __init__(
+        self,
+        model: Model,
+        search: Search,
+        fits: list[tuple[Candidate, np.ndarray]],
+        title: str,
+        level: float,
+    ) -> None:
+        scope, codings = search.scope, search.design.rows.recipe.codings
+        self.selected, self._title, self._level = model.terms, title, level
+        counts = Counter(tuple(sorted(terms)) for terms, _ in fits)
+        shares = np.zeros(len(scope.terms))
+        for terms, count in counts.items():
+            shares[list(terms)] += count
+        self.inclusion = pd.Series(shares / len(fits), scope.formula.labels)
+        self.was_selected = np.isin(np.arange(len(shares)), scope.find(model.design.formula.terms))
+        self._counts, self._scope, self._total = counts, scope, len(fits)
+        start = int(scope.formula.intercept)
+        coded = {terms: scope.blocks(terms) for terms, _ in fits}
+        standing = scope.full_blocks if len(scope.terms) <= 1000 else []
+        pool = list(
+            dict.fromkeys([*standing, *(block for each in coded.values() for block in each)])
+        )
+        places = dict(zip(pool, column_ranges(pool, codings)))
+        names = [INTERCEPT] * start + [name for block in pool for name in block.names(codings)]
+        draws, present = np.zeros((len(fits), len(names))), np.zeros(len(names))
+        for row, (terms, coefficients) in zip(draws, fits):
+            columns = [0] * start + [start + i for block in coded[terms] for i in places[block]]
+            row[columns] = coefficients
+            present[columns] += 1
+        self.draws = pd.DataFrame(draws, columns=names)
+        self._present = present / len(fits)
+        own = Run(search).estimates(terms := scope.find(model.design.formula.terms)).coefficients
+        own_names = [INTERCEPT] * start + [
+            name for block in scope.blocks(terms) for name in block.names(codings)
+        ]
+        estimates = dict(zip(own_names, own))
+        self._estimates = [estimates.get(name, 0.0) for name in names]
+
+    @property
+    def models(self) -> pd.DataFrame:
+        return self._most_common(None)
+
+    def _most_common(self, most: int | None) -> pd.DataFrame:
+        rows = [
+            (str(self._scope.formula_of(terms)), count, count / self._total)
+            for terms, count in self._counts.most_common(most)
+        ]
+        return pd.DataFrame(rows, columns=["formula", "count", "frequency"])
+
+    def _table(self) -> Table:
+        lower, median, upper = self.draws.quantile(
+            [(1 - self._level) / 2, 0.5, (1 + self._level) / 2]
+        ).to_numpy()
+        numbers = {"estimate": self._estimates, "median": median, "lower": lower, "upper": upper}
+        columns = {"inclusion": (Kind.STATISTIC, self._present)}
+        columns |= {name: (Kind.ESTIMATE, values) for name, values in numbers.items()}
+        return Table(list(self.draws.columns), columns, digits=4, missing="NA")
+
+    def to_frame(self) -> pd.DataFrame:
+        """Give each coefficient's `inclusion`, `estimate`, `median`, `lower` and `upper`."""
+        return self._table().to_frame()
+
+    def _parts(self) -> list[Part]:
+        ordered = self.inclusion.sort_values(ascending=False, kind="stable")
+        marks = pd.Series(np.where(self.was_selected, "yes", ""), self.inclusion.index)[
+            ordered.index
+        ]
+        terms = {
+            "share": (Kind.STATISTIC, ordered.to_numpy()),
+            "selected": (Kind.TEXT, marks.to_numpy()),
+        }
+        parts: list[Part] = [
+            self._title,
+            "",
+            "Terms:",
+            *Table(list(ordered.index), terms, digits=4)._parts(),
+        ]
+        parts += ["", f"Most frequent of {counted(len(self._counts), 'model')}:"]
+        for formula, _, frequency in self._most_common(5).itertuples(index=False):
+            parts += wrapped(f"{frequency:6.1%}  {formula}", 10)
+        parts += [
+            "",
+            f"Coefficients, with {100 * self._level:g}% percentile intervals:",
+            *self._table()._parts(),
+        ]
+        return parts + note_lines(
+            ["A coefficient counts as 0 in a resample that did not choose its term."]
+        )
+
+
+def _identified(fit: LinearFit, always_aliased: bool) -> np.ndarray:
+    """Blank the coefficients that change meaning when a resample lacks a level, say the baseline."""
+    coefficients = fit.coefficients.copy()
+    if fit.null_space.size and not always_aliased:
+        sizes = np.abs(fit.null_space) * fit.scale[:, None]
+        coefficients[fit.intercept :][(sizes > 1e-6 * sizes.max(axis=0)).any(axis=1)] = np.nan
+        reach = np.abs(fit.center) @ np.abs(fit.null_space)
+        if fit.intercept and np.any(np.abs(fit.center @ fit.null_space) > 1e-6 * reach + 1e-12):
+            coefficients[0] = np.nan
+    return coefficients
+
+
+@public
+def stability(
+    selected: Any,
+    *,
+    n_boot: int = 1000,
+    seed: int = 12345,
+    resample: str = "bootstrap",
+    level: float = 0.95,
+) -> Stability:
+    """Repeat a search on resamples of its rows.
+
+    Parameters
+    ----------
+    selected : Model or Selection
+        The result of `step`, `select` or `best_subsets`.
+    n_boot : int
+    seed : int
+        Alone fixes the resamples.
+    resample : {"bootstrap", "half"}
+        Half-samples are drawn without replacement. They repeat no row, so they overfit less.
+    level : float
+        Of the percentile intervals.
+
+    Examples
+    --------
+    >>> result = stability(step(lm("mpg ~ wt + drat + qsec", mtcars), trace=0), n_boot=200)
+    >>> result.inclusion.idxmax()
+    'wt'
+    """
+    model = chosen_model(selected, "stability")
+    search = search_behind(model, "stability")
+    count, level = whole_number("n_boot", n_boot, 1), probability("level", level)
+    half = one_of("resample", resample, ("bootstrap", "half")) == "half"
+    random = np.random.default_rng(whole_number("seed", seed, 0))
+    frame = search.design.rows.in_memory("stability()")
+    always_aliased = bool(np.isnan(model.linear.coefficients).any())
+    fits, failures, troubled = [], [], []
+    with progress("Resampling", "searches", count) as bar:
+        for _ in range(count):
+            rows = (
+                random.permutation(frame.n)[: (frame.n + 1) // 2]
+                if half
+                else random.integers(frame.n, size=frame.n)
+            )
+            try:
+                run = Run(search, frame.take(np.sort(rows)))
+                winner = run.winner()
+                fits.append((winner, _identified(run.estimates(winner), always_aliased)))
+                troubled += list(run.scorer.problems)[:1]
+            except RegformulaError as error:
+                failures.append(error)
+            bar.update()
+    if not fits:
+        raise failures[0]
+    if failures:
+        warn(
+            f"The search failed on {counted(len(failures), 'resample')}, left out here: {failures[0]}"
+        )
+    if troubled:
+        warn(
+            f"In {counted(len(troubled), 'resample')} a candidate had trouble, such as: {troubled[0]}"
+        )
+    title = f"Stability of the search on {counted(len(fits), 'half-sample' if half else 'bootstrap sample')}"
+    return Stability(model, search, fits, title, level)

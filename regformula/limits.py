@@ -1,0 +1,20 @@
+"""The largest jobs that regformula takes on. Past these it raises `LimitError` at once."""
+
+FORMULA_CHARACTERS = 500_000
+FORMULA_DEPTH = 50
+TERMS = 100_000
+DESIGN_COLUMNS = 10_000
+# Rows times columns, where a whole design has to be in memory: `glm` and `model_matrix`.
+DESIGN_CELLS = 1_000_000_000
+# Numbers made by one call in a formula, such as `seq` or `poly`, beyond one for each row.
+FUNCTION_COLUMNS = 1_000
+
+# Best subsets, in candidate models: m free terms make 2**m.
+MODELS_BY_SIZE = 2**70
+MODELS_OVERALL = 2**160
+MODELS_GLM = 2**30
+MODELS_LISTED = 2**20
+MODELS_REFITTED = 2**14
+MODELS_SELECTIVE = 2**15
+# Models times rows, for PRESS and validation error, which have no useful bound.
+HELD_OUT_WORK = 2**34

@@ -1,0 +1,107 @@
+"""Warnings about a fit that finished but cannot be taken at its word."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from regformula.errors import counted, listing, warn
+from regformula.formulas.coding import Block, column_ranges
+from regformula.formulas.frame import Frame
+from regformula.formulas.terms import term_label
+from regformula.models.model import Model
+from regformula.numerics.irls import MAX_ITERATIONS, GlmFit
+
+# R aliases a column when less than this share of it is new.
+_NEARLY_ALIASED = 1e-7
+
+
+def warn_of_problems(model: Model) -> Model:
+    """Give a model's warnings, and pass it on."""
+    design, linear = model.design, model.linear
+    response = design.formula.response_label
+    if model.glm is not None:
+        problem = glm_trouble(model.glm, design.rows.in_memory("A glm"), design.blocks)
+        if problem:
+            warn(problem)
+    if model.df_residual == 0 and not model.family.fixed_dispersion:
+        warn(
+            f"The model has {counted(len(design.names), 'coefficient')} for "
+            f"{counted(model.nobs, 'row')}, so it fits them exactly and has no standard errors. "
+            "Use fewer terms, or a forward search."
+        )
+    elif model.family.linear and linear.constant_response and linear.intercept:
+        warn(f"The response {response!r} is constant, so there is nothing to explain.")
+    elif model.family.linear and linear.exact:
+        warn(
+            f"The fit is essentially perfect, so its tests measure only rounding error. "
+            f"Check whether {response!r} was computed from the predictors."
+        )
+    new_share = 1 / np.abs(linear.inverse.diagonal() * linear.scale[linear.kept])
+    if model.glm is None and new_share.min(initial=1) < _NEARLY_ALIASED:
+        names = np.array(design.names)[linear.kept[new_share < _NEARLY_ALIASED] + linear.intercept]
+        warn(
+            f"{listing(names)} is almost a combination of earlier columns. It was kept, where R "
+            "would drop it. If it is a rounded sum of them, leave it out."
+        )
+    return model
+
+
+def glm_trouble(fit: GlmFit, frame: Frame, blocks: Sequence[Block]) -> str | None:
+    """Describe separation or a failure to converge, with the terms or levels at fault."""
+    if fit.sound:
+        return None
+    moved = np.abs(fit.last_step) * _spreads(frame, blocks)
+    shares = [moved[r.start : r.stop].max() for r in column_ranges(blocks, frame.recipe.codings)]
+    suspects = [block for block, share in zip(blocks, shares) if share >= 0.01 * max(shares)]
+    terms = listing(term_label(block.term) for block in suspects) or "the intercept"
+    if fit.separated is not None:
+        causes = [cause for block in suspects if (cause := _cause(block, frame))]
+        cause = "; ".join(causes[:3]) or (
+            f"{terms} predicts the response perfectly in {counted(int(fit.separated.sum()), 'row')}"
+        )
+        return (
+            f"Separation: {cause}. The estimates involved are really infinite, and their standard "
+            "errors and p-values mean nothing. Merge levels, or leave the term out."
+        )
+    if not fit.converged:
+        return (
+            f"The fit did not converge in {MAX_ITERATIONS} iterations; the estimates for {terms} "
+            "were still moving. Try another link, or fewer terms."
+        )
+    return (
+        "The fit had to be held inside the range of valid means, and may have stopped at its "
+        f"edge. Check {terms}, or try another link."
+    )
+
+
+def _spreads(frame: Frame, blocks: Sequence[Block]) -> np.ndarray:
+    return frame.matrix(blocks).std(axis=1)
+
+
+def _cause(block: Block, frame: Frame) -> str | None:
+    """Say how one term separates the response by itself, if it does."""
+    codings, y = frame.recipe.codings, frame.y
+    ends = (0, 1) if y.max() <= 1 else (0,)
+    if all(codings[label].contrast is not None for label in block.term):
+        levels = [codings[label].names for label in block.term]
+        shape = [len(names) for names in levels]
+        cells = np.ravel_multi_index([frame.codes(label) for label in block.term], shape)
+        sizes = np.bincount(cells, minlength=math.prod(shape))
+        for end in ends:
+            pure = np.flatnonzero((np.bincount(cells, y == end, len(sizes)) == sizes) & (sizes > 0))
+            names = [
+                ":".join(each[i] for each, i in zip(levels, np.unravel_index(cell, shape)))
+                for cell in pure
+            ]
+            if names:
+                return f"the response is always {end} where {term_label(block.term)!r} is {listing(names)}"
+        return None
+    for x in frame.matrix([block]):
+        for end in ends:
+            at_end, others = x[y == end], x[y != end]
+            flat = len(others) and np.ptp(others) == 0
+            if len(at_end) and len(others) and np.ptp(x) > 0 and (len(ends) == 2 or flat):
+                if at_end.max() <= others.min() or at_end.min() >= others.max():
+                    return f"a threshold on {term_label(block.term)!r} sets the responses of {end} apart"
+    return None

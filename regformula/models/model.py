@@ -1,0 +1,208 @@
+"""The fitted model: one class for `lm` and `glm`."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from regformula.errors import ArgumentError
+from regformula.formulas.design import Design
+from regformula.formulas.frame import Frame
+from regformula.numerics.factor import Factor
+from regformula.numerics.families import Family, gaussian
+from regformula.numerics.irls import GlmFit, irls
+from regformula.numerics.least_squares import LinearFit
+from regformula.numerics.system import column_norms
+from regformula.tables.table import Part, Report, Table
+
+if TYPE_CHECKING:
+    from regformula.models.summary import Summary
+    from regformula.selection.search import Search
+
+
+class RowValues(NamedTuple):
+    """A model's values in each of its rows."""
+
+    labels: pd.Index
+    y: np.ndarray
+    weights: np.ndarray
+    eta: np.ndarray
+    mu: np.ndarray
+    residuals: np.ndarray
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Model(Report):
+    """A fitted linear or generalized linear model.
+
+    Attributes
+    ----------
+    anova : Table or None
+        The path, if `step` chose this model.
+    """
+
+    design: Design
+    # For a glm, this is the weighted fit of the last iteration.
+    linear: LinearFit
+    factor: Factor | None = None
+    glm: GlmFit | None = None
+    origin: "Search | None" = None
+    anova: Table | None = None
+
+    @property
+    def formula(self) -> str:
+        """The formula, with `.` written out."""
+        return str(self.design.formula)
+
+    @property
+    def terms(self) -> tuple[str, ...]:
+        """The labels of the terms."""
+        return self.design.formula.labels
+
+    @property
+    def coef(self) -> pd.Series:
+        """The coefficients. An aliased one is NaN."""
+        return pd.Series(self.linear.coefficients, self.design.names, copy=True)
+
+    @property
+    def family(self) -> Family:
+        """The error distribution and link."""
+        return self.design.family or gaussian()
+
+    @property
+    def event(self) -> str | None:
+        """The label whose probability is modelled, for a binomial response given as labels."""
+        outcomes = self.design.rows.recipe.outcomes
+        return outcomes[1] if outcomes else None
+
+    @property
+    def nobs(self) -> int:
+        """The number of rows used."""
+        return self.design.rows.n
+
+    @property
+    def rank(self) -> int:
+        """The number of coefficients that are not aliased."""
+        return self.linear.rank
+
+    @property
+    def df_residual(self) -> int:
+        """The residual degrees of freedom."""
+        return self.nobs - self.rank
+
+    @property
+    def deviance(self) -> float:
+        """The deviance, which for a linear model is the residual sum of squares."""
+        norm = self.linear.residual_norm
+        return norm * norm if self.glm is None else self.glm.deviance
+
+    def summary(self) -> "Summary":
+        """Do `summary(self)`."""
+        from regformula.models.summary import Summary
+
+        return Summary(self)
+
+    def predict(self, newdata: Any = None, **options: Any) -> Any:
+        """Do `predict(self, newdata, ...)`."""
+        from regformula.models.predict import predict
+
+        return predict(self, newdata, **options)
+
+    def to_frame(self) -> pd.DataFrame:
+        """Give the coefficient table."""
+        return self.summary().to_frame()
+
+    def _parts(self) -> list[Part]:
+        from regformula.models.printing import model_parts
+
+        return model_parts(self)
+
+    @property
+    def noise_scale(self) -> float:
+        """The square root of the dispersion."""
+        if self.family.fixed_dispersion:
+            return 1.0
+        norm = self.linear.residual_norm if self.glm is None else self.glm.pearson**0.5
+        return norm / self.df_residual**0.5 if self.df_residual else np.nan
+
+    @property
+    def test_df(self) -> float:
+        """The degrees of freedom of t statistics: infinite where they are z statistics."""
+        return np.inf if self.family.fixed_dispersion else self.df_residual
+
+    @cached_property
+    def standard_errors(self) -> np.ndarray:
+        return self.linear.spread(column_norms(self.linear.root.T) * self.noise_scale)
+
+    @property
+    def n_parameters(self) -> int:
+        """The number of coefficients, and of dispersions, that the likelihood estimates."""
+        return self.rank + (self.family.base not in ("binomial", "poisson"))
+
+    @cached_property
+    def log_likelihood(self) -> float:
+        rows = self.design.rows
+        if self.glm is not None and isinstance(rows, Frame):
+            return self.family.log_likelihood(rows.y, self.glm.mu, rows.prior_weights, rows.trials)
+        weighted = self.design.inputs.weights is not None
+        log_weights = (
+            sum(rows.map(lambda part: np.log(part.prior_weights).sum())) if weighted else 0
+        )
+        spread = 2 * np.log(self.linear.residual_norm) + np.log(2 * np.pi / rows.n) + 1
+        return float(log_weights - rows.n * spread) / 2
+
+    @cached_property
+    def null_deviance(self) -> float:
+        if self.glm is None:
+            return float(np.hypot(self.linear.residual_norm, self.linear.explained_norm) ** 2)
+        null = self.design.problem([])
+        if null.intercept and not null.offset.any():
+            mean = np.full(len(null.y), np.average(null.y, weights=null.weights))
+            return float(self.family.distribution.deviance(null.y, mean) @ null.weights)
+        if null.intercept:
+            return irls(null, self.glm.eta).deviance
+        return float(
+            self.family.deviance(null.y, self.family.curves.mean(null.offset), null.weights)
+        )
+
+    @cached_property
+    def row_values(self) -> RowValues:
+        if self.glm is not None:
+            frame, mu = self.design.rows.in_memory("A glm"), self.glm.mu
+            return RowValues(
+                frame.row_labels, frame.y, frame.prior_weights, self.glm.eta, mu, frame.y - mu
+            )
+        fit, blocks = self.linear, self.design.blocks
+
+        def evaluate(part: Frame) -> tuple[pd.Index, np.ndarray, np.ndarray, np.ndarray]:
+            residuals = np.concatenate(
+                part.over_blocks(blocks, lambda block: fit.residuals(block[0]))
+            )
+            return part.row_labels, part.y, part.prior_weights, residuals
+
+        parts = self.design.rows.map(evaluate)
+        labels, y, weights, residuals = parts[0]
+        if len(parts) > 1:
+            labels = labels.append([part[0] for part in parts[1:]])
+            y, weights, residuals = (np.concatenate([part[i] for part in parts]) for i in (1, 2, 3))
+        fitted = y - residuals
+        return RowValues(labels, y, weights, fitted, fitted, residuals)
+
+    def by_row(self, values: np.ndarray) -> pd.Series:
+        """Label one value per row with the data's index."""
+        return pd.Series(values, self.row_values.labels, copy=True)
+
+    def chosen_by(self, origin: "Search", path: Table | None = None) -> "Model":
+        return replace(self, origin=origin, anova=path)
+
+
+def check_model(fit: object, function: str) -> Model:
+    """Refuse anything but a fitted model."""
+    if isinstance(fit, Model):
+        return fit
+    hint = " Pass its `.best`." if hasattr(fit, "best") else ""
+    raise ArgumentError(
+        f"{function}() takes a model from lm() or glm(), not {type(fit).__name__}.{hint}"
+    )

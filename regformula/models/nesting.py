@@ -1,0 +1,110 @@
+"""Whether models can be compared, and whether one is a special case of another."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from regformula.errors import ModelError
+from regformula.formulas.design import Design
+from regformula.formulas.frame import Frame
+from regformula.formulas.values import Categories, Matrix
+from regformula.models.model import Model
+from regformula.numerics.factor import merge
+from regformula.numerics.least_squares import least_squares
+
+
+def check_comparable(fits: Sequence[Model]) -> None:
+    """Refuse models that do not describe the same responses in the same way."""
+    first = fits[0]
+    for i, fit in enumerate(fits[1:], 2):
+        pair = f"Models 1 and {i}"
+        a, b = first.design.rows, fit.design.rows
+        if first.family != fit.family:
+            raise ModelError(f"{pair} differ in family or link. Compare them with AIC() instead.")
+        if a.n != b.n:
+            raise ModelError(
+                f"{pair} were fitted to different rows, {a.n:,} and {b.n:,} of them, perhaps "
+                "because of missing values. Drop those rows first, or use compare(), which refits "
+                "models on their common rows."
+            )
+        labels = [model.design.formula.response_label for model in (first, fit)]
+        if isinstance(a, Frame) and isinstance(b, Frame):
+            same_y = np.allclose(a.y, b.y, 1e-14, 0)
+            same_weights = np.allclose(a.prior_weights, b.prior_weights, 1e-14, 0)
+        else:
+            same_y = labels[0] == labels[1] and _fingerprint(first) == _fingerprint(fit)
+            same_weights = first.design.inputs.weights == fit.design.inputs.weights
+        if not same_y and labels[0] != labels[1]:
+            raise ModelError(
+                f"{pair} have different responses, {labels[0]!r} and {labels[1]!r}. "
+                "Give them the same left side."
+            )
+        if not same_y:
+            raise ModelError(
+                f"{pair} have different values of the response {labels[0]!r}, so they were fitted "
+                "to different rows or data. Refit them on the same rows, in the same order."
+            )
+        if not same_weights:
+            raise ModelError(f"{pair} have different weights. Refit them with the same.")
+
+
+def _fingerprint(fit: Model) -> object:
+    """Stand in for the rows of a Dask DataFrame, which cannot be laid side by side."""
+    rows, inputs = fit.design.rows, fit.design.inputs
+    return getattr(inputs.source.table, "_name", None), rows.map(lambda part: part.positions.sum())
+
+
+def _same_variable(label: str, a: Design, b: Design) -> bool:
+    if not (isinstance(a.rows, Frame) and isinstance(b.rows, Frame)):
+        return True
+    if a.rows.recipe.codings[label].contrast != b.rows.recipe.codings[label].contrast:
+        return False
+
+    def array(frame: Frame) -> np.ndarray:
+        value = frame.values[label]
+        values = value.codes if isinstance(value, Categories) else value
+        values = values.values if isinstance(values, Matrix) else np.asarray(values)
+        return values if frame.used is None else values[..., frame.used]
+
+    return np.array_equal(array(a.rows), array(b.rows))
+
+
+def is_nested(small: Model, large: Model) -> bool:
+    """Tell whether every fit of one comparable model is also a fit of the other.
+
+    This goes by column space, so `x` nests in `poly(x, 3)`, and `offset(x)` in `x`.
+    """
+    a, b = small.design, large.design
+    if small.rank > large.rank:
+        return False
+    plain = not (a.formula.offsets or b.formula.offsets or a.inputs.offset or b.inputs.offset)
+    if plain and a.formula.intercept <= b.formula.intercept and set(a.blocks) <= set(b.blocks):
+        labels = {label for term in a.formula.terms for label in term}
+        if all(_same_variable(label, a, b) for label in labels):
+            return True
+    # An arbitrary mix of the small model's columns lies in the large model's span only if all do.
+    mix = np.random.default_rng(0).uniform(1, 2, len(small.linear.slopes) + 1)
+    slopes = np.zeros(len(mix) - 1)
+    slopes[small.linear.kept] = (mix[1:] / small.linear.scale)[small.linear.kept]
+    level = a.formula.intercept * mix[0]
+    probe = replace(small.linear, slopes=slopes * small.linear.root_weight, level=level)
+
+    def values(part: Frame) -> np.ndarray:
+        return np.concatenate(
+            part.over_blocks(a.blocks, lambda block: probe.predict(block[0][1:-1]))
+        )
+
+    if isinstance(a.rows, Frame) and isinstance(b.rows, Frame):
+        gap = a.rows.offsets - b.rows.offsets
+        y = values(a.rows) + gap / (np.abs(gap).max() or 1)
+        factor = replace(b.rows, y=y, offset=None).factor(b.blocks)
+    else:
+        if (a.formula.offsets, a.inputs.offset) != (b.formula.offsets, b.inputs.offset):
+            raise ModelError(
+                "Models on a Dask DataFrame can be compared only with the same offset."
+            )
+        both = Design.of(b.formula.widened(a.formula.terms, a.formula.variables), b.inputs).rows
+        factor = merge(both.map(lambda p: replace(p, y=values(p), offset=None).factor(b.blocks)))
+    left = least_squares(factor, b.formula.intercept)
+    return left.residual_norm <= 1e-7 * left.root_weight

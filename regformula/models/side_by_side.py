@@ -1,0 +1,65 @@
+"""The regression table that papers print, with one column for each model."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import pandas as pd
+
+from regformula.errors import ArgumentError, whole_number
+from regformula.models.accessors import AIC
+from regformula.models.model import Model
+from regformula.tables.cells import Kind
+from regformula.tables.numbers import stars
+from regformula.tables.table import LEGEND, Part, Table
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class _SideBySide(Table):
+    numbers: pd.DataFrame = field(default_factory=pd.DataFrame)
+
+    def to_frame(self) -> pd.DataFrame:
+        """Give each model's unrounded estimates, standard errors and p-values."""
+        return self.numbers.copy()
+
+    def _parts(self) -> list[Part]:
+        return [*super()._parts(), "", "Standard errors in parentheses.", LEGEND]
+
+
+def _fixed(value: float, digits: int) -> str:
+    if not math.isfinite(value):
+        return "NA"
+    if value and not 1e-7 < abs(value) < 1e12:
+        return f"{value:.{max(digits - 1, 1)}e}"
+    return f"{value:.{max(digits, 1 - math.floor(math.log10(abs(value) or 1)))}f}"
+
+
+def side_by_side(fits: Sequence[Model], names: Sequence[str] | None, digits: int) -> Table:
+    """Lay out estimates, with their stars and standard errors, over the measures of fit."""
+    headings = [f"({i + 1})" for i in range(len(fits))] if names is None else list(map(str, names))
+    if len(set(headings)) != len(fits) or len(headings) != len(fits):
+        raise ArgumentError(f"`names` needs {len(fits)} different headings, one for each model.")
+    digits = whole_number("digits", digits, 0)
+    terms = list(dict.fromkeys(name for fit in fits for name in fit.design.names))
+    columns, frames = {}, {}
+    for heading, fit in zip(headings, fits):
+        result = fit.summary()
+        frame = result.to_frame().set_axis(
+            ["estimate", "std_error", "statistic", "p_value"], axis=1
+        )
+        frames[heading] = frame = frame[~frame.index.duplicated()]
+        cells = []
+        for term in terms:
+            if term in frame.index:
+                estimate, error, _, p = frame.loc[term]
+                cells += [f"{_fixed(estimate, digits)}{stars(p):3}", f"({_fixed(error, digits)})  "]
+            else:
+                cells += ["", ""]
+        measures = {"R-squared": result.r_squared, "Adj. R-squared": result.adj_r_squared}
+        measures = (measures if fit.family.linear else {"Deviance": fit.deviance}) | {
+            "AIC": AIC(fit)
+        }
+        cells += [f"{fit.nobs}   ", *(f"{_fixed(value, digits)}   " for value in measures.values())]
+        columns[heading] = Kind.TEXT, cells
+    labels = [*(label for term in terms for label in (term, "")), "Observations", *measures]
+    return _SideBySide(labels, columns, numbers=pd.concat(frames, axis=1, sort=False))

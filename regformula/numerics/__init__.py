@@ -1,0 +1,1 @@
+"""Arrays only: triangular factors, least squares, families, IRLS and subset searches."""

@@ -1,0 +1,149 @@
+"""Fits the generalized linear models one move away from a fitted one, all together.
+
+Each candidate starts from the quadratic approximation at the current fit, which also gives its
+approximate inverse Hessian. Limited-memory BFGS corrects that from there, so an iteration needs
+only predictors and gradients, which are two matrix products for a whole batch of candidates.
+"""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from regformula.numerics.irls import GlmFit, Problem
+from regformula.numerics.moves import Moves, additions, drops
+from regformula.numerics.system import Solution, System
+
+# A candidate that is slower than this is separated or far away, and is left to IRLS.
+_ITERATIONS = 12
+# The predicted fall in scaled deviance at which a candidate is done. That fall is then credited.
+_TOLERANCE = 1e-6
+_BATCH_CELLS = 2**17
+
+
+def fit_candidates(
+    problem: Problem,
+    fit: GlmFit,
+    width: int,
+    dropped: Sequence[Sequence[int]],
+    added: Sequence[Sequence[int]],
+) -> Iterator[tuple[int, int, float, np.ndarray]]:
+    """Yield position, change of rank, deviance and coefficients of the candidates that settle.
+
+    The model has the problem's first `width` predictors. Positions count the drops, then the
+    additions, and coefficients start with the constant.
+    """
+    system = System(problem.linearised(fit.eta, fit.mu)[0], problem.intercept)
+    solution = system.solve(range(width))
+    step = max(8, _BATCH_CELLS // len(problem.y))
+    shared = _standardised(problem, system, solution.kept)
+    dispersion = 1.0 if problem.family.fixed_dispersion else fit.pearson / len(problem.y)
+    for first, batches in (
+        (0, drops(system, solution, range(width), dropped)),
+        (len(dropped), additions(system, solution, added)),
+    ):
+        for batch in batches:
+            for start in range(0, len(batch.positions), min(step, 64)):
+                part = batch.take(slice(start, start + min(step, 64)))
+                settled = _advance(problem, system, solution, shared, part, dispersion)
+                for position, deviance, coefficients in settled:
+                    yield first + position, part.rank_change, deviance, coefficients
+
+
+def _standardised(problem: Problem, system: System, columns: np.ndarray) -> np.ndarray:
+    X = problem.X[columns]
+    X -= system.center[columns, None]
+    X /= system.scale[columns, None]
+    return X
+
+
+def _advance(
+    problem: Problem,
+    system: System,
+    solution: Solution,
+    shared: np.ndarray,
+    moves: Moves,
+    dispersion: float,
+) -> Iterator[tuple[int, float, np.ndarray]]:
+    family, y, weights = problem.family, problem.y, problem.weights
+    count, d, k = moves.along.shape
+    # A candidate's parameters are the constant, the model's slopes, then its own added slopes.
+    own = np.empty((count, 0), dtype=int) if moves.columns is None else moves.columns
+    added = _standardised(problem, system, own.ravel()).reshape(count, own.shape[1], len(y))
+    directions = np.zeros((count, d, 1 + k + own.shape[1]))
+    directions[:, :, 1 : 1 + k] = moves.along @ solution.inverse.T
+    if moves.mix is not None:
+        directions[:, :, 1 : 1 + k] = -moves.mix @ directions[:, :, 1 : 1 + k]
+        directions[:, :, 1 + k :] = moves.mix
+    covariance = np.zeros((directions.shape[2],) * 2)
+    covariance[0, 0] = problem.intercept / system.root_weight**2
+    covariance[1 : 1 + k, 1 : 1 + k] = solution.inverse @ solution.inverse.T
+    theta = moves.sign * np.einsum("gd,gdp->gp", moves.effects, directions)
+    theta[:, 1 : 1 + k] += solution.slopes
+    theta *= system.scale[-1]
+    theta[:, 0] = system.center[-1]
+
+    positions, has_offset = moves.positions, problem.offset.any()
+    history: list[tuple[np.ndarray, np.ndarray]] = []
+    step = previous = theta
+    for iteration in range(_ITERATIONS):
+        eta = theta[:, 1 : 1 + k] @ shared
+        eta += theta[:, :1]
+        if has_offset:
+            eta += problem.offset
+        if added.size:
+            eta += np.einsum("gd,gdn->gn", theta[:, 1 + k :], added)
+        mu = family.curves.mean(eta)
+        score = family.score(y, eta, mu)
+        score *= weights
+        gradient = np.column_stack(
+            [score.sum(axis=1), score @ shared.T, np.einsum("gn,gdn->gd", score, added)]
+        )
+        if iteration:
+            history.append((step, previous - gradient))
+        step = _quasi_newton(gradient, history, covariance, moves.sign, directions)
+        fall = _dots(gradient, step)[:, 0]
+        done = (fall < _TOLERANCE * dispersion) & (fall > -1e-9 * dispersion)
+        theta = theta + step
+        if done.any():
+            deviances = family.deviance(y, mu[done], weights) - fall[done]
+            for position, deviance, parameters, columns in zip(
+                positions[done], deviances, theta[done], own[done]
+            ):
+                if np.isfinite(deviance):
+                    columns = np.append(solution.kept, columns)
+                    slopes = np.zeros(len(problem.X))
+                    slopes[columns] = parameters[1:] / system.scale[columns]
+                    constant = parameters[0] - slopes @ system.center[:-1]
+                    yield position, deviance, np.append(constant, slopes)
+        going = ~done & (fall > 0)
+        if not going.any():
+            return
+        previous = gradient
+        if not going.all():
+            positions, theta, step, previous, directions, own, added = (
+                array[going] for array in (positions, theta, step, previous, directions, own, added)
+            )
+            history = [(s[going], change[going]) for s, change in history]
+
+
+def _dots(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    return np.einsum("gp,gp->g", a, b)[:, None]
+
+
+def _quasi_newton(
+    gradient: np.ndarray,
+    history: list[tuple[np.ndarray, np.ndarray]],
+    covariance: np.ndarray,
+    sign: int,
+    directions: np.ndarray,
+) -> np.ndarray:
+    """Apply each candidate's inverse Hessian by the two-loop recursion (Nocedal 1980)."""
+    shares = []
+    for s, change in reversed(history):
+        shares.append(_dots(s, gradient) / _dots(s, change))
+        gradient = gradient - shares[-1] * change
+    along = directions @ gradient[..., None]
+    step = gradient @ covariance + sign * (along * directions).sum(axis=1)
+    for (s, change), share in zip(history, reversed(shares)):
+        step += (share - _dots(change, step) / _dots(s, change)) * s
+    return step

@@ -1,0 +1,124 @@
+"""Rows reduced to a small triangular factor, which holds all that least squares needs of them.
+
+The factor is the R of a QR decomposition of the weighted columns [1, X - shift, y - shift]. The
+shift is only roughly the mean: it keeps a large offset from swamping a small spread, and the
+constant column finishes the centring exactly. Factors merge by stacking and refactoring, which
+serves row blocks, folds and partitions alike.
+"""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import lru_cache, reduce
+from typing import TypeAlias
+
+import numpy as np
+from scipy.linalg import lapack
+
+# A block has one array row per design column, constant first and response last, and its weights.
+RowBlock: TypeAlias = tuple[np.ndarray, np.ndarray | None]
+RowBlocks: TypeAlias = Callable[[], Iterable[RowBlock]]
+
+_BLOCK_CELLS = 2**17
+# The Gram matrix is several times cheaper than QR but squares the condition number. It is used
+# where the saving is felt, and kept only if no column's variance inflation passes this.
+_GRAM_WORK = 4e6
+GRAM_INFLATION = 1e5
+
+
+def row_slices(n: int, width: int) -> list[slice]:
+    """Cut rows into blocks that stay in the processor's cache."""
+    step = max(_BLOCK_CELLS // width, min(2048, 4 * width))
+    return [slice(start, min(start + step, n)) for start in range(0, n, step)]
+
+
+@dataclass(frozen=True)
+class Factor:
+    """`n` rows, reduced. Column 0 of `R` is the constant and is zero below its first row."""
+
+    n: int
+    shift: np.ndarray
+    R: np.ndarray
+    from_gram: bool = False
+
+    def take(self, columns: Sequence[int]) -> "Factor":
+        """Keep the constant, some predictors (counted from 0) and the response."""
+        index = [0, *(column + 1 for column in columns), -1]
+        return Factor(self.n, self.shift[index], self.R[:, index], self.from_gram)
+
+    def about(self, shift: np.ndarray) -> np.ndarray:
+        """Give the factor of the same rows under another shift."""
+        R = self.R.copy(order="F")
+        R[0] += R[0, 0] * (self.shift - shift)
+        return R
+
+
+def merge(factors: Iterable[Factor]) -> Factor:
+    """Give the factor of all the factors' rows together."""
+
+    def pair(a: Factor, b: Factor) -> Factor:
+        R = triangle(np.concatenate([a.R, b.about(a.shift)]))
+        return Factor(a.n + b.n, a.shift, R, a.from_gram and b.from_gram)
+
+    return reduce(pair, factors)
+
+
+@lru_cache(maxsize=256)
+def _upper(rows: int, columns: int) -> np.ndarray:
+    return ~np.tri(rows, columns, -1, dtype=bool)
+
+
+def upper(matrix: np.ndarray) -> np.ndarray:
+    """Do what `np.triu` does, without its cost on the small matrices of a search."""
+    return np.triu(matrix) if matrix.size > 10_000 else np.where(_upper(*matrix.shape), matrix, 0.0)
+
+
+def householder(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Factor a matrix in place, leaving LAPACK's packed QR."""
+    packed, tau, _, _ = lapack.dgeqrf(matrix, lwork=32 * matrix.shape[1], overwrite_a=True)
+    return packed, tau
+
+
+def triangle(matrix: np.ndarray) -> np.ndarray:
+    """Give the R of a matrix's QR decomposition. The matrix may be overwritten."""
+    return upper(householder(matrix)[0][: matrix.shape[1]])
+
+
+def reduce_rows(blocks: RowBlocks, n: int, width: int) -> Factor:
+    """Reduce the rows that `blocks()` yields. The blocks are overwritten."""
+    if n > 2 * width and n * width**2 > _GRAM_WORK:
+        shift = np.zeros(width)
+        gram = sum(Z @ Z.T for Z in _shifted(blocks(), shift))
+        R = _safe_cholesky(np.asarray(gram))
+        if R is not None:
+            return Factor(n, shift, R, from_gram=True)
+    shift = np.zeros(width)
+    R = np.empty((0, width))
+    for Z in _shifted(blocks(), shift):
+        if len(R) == width:
+            R = lapack.dtpqrt(0, min(width, 16), R, Z.T, overwrite_a=True, overwrite_b=True)[0]
+        else:
+            R = triangle(np.concatenate([R, Z.T]) if len(R) else Z.T)
+    return Factor(n, shift, R)
+
+
+def _shifted(blocks: Iterable[RowBlock], shift: np.ndarray) -> Iterable[np.ndarray]:
+    """Shift and weight each block. The first block's means are written into `shift`."""
+    for i, (Z, weights) in enumerate(blocks):
+        if i == 0:
+            share = np.full(Z.shape[1], 1.0) if weights is None else weights
+            shift[1:] = Z[1:] @ (share / share.sum())
+        Z -= shift[:, None]
+        if weights is not None:
+            Z *= np.sqrt(weights)
+        yield Z
+
+
+def _safe_cholesky(gram: np.ndarray) -> np.ndarray | None:
+    norms = np.sqrt(gram.diagonal())
+    if not np.all((norms > 1e-130) & (norms < 1e130)):
+        return None
+    R, failed = lapack.dpotrf(gram / norms / norms[:, None], clean=True)
+    if failed:
+        return None
+    inverse = lapack.dtrtri(R)[0]
+    return R * norms if np.einsum("ij,ij->i", inverse, inverse).max() < GRAM_INFLATION else None

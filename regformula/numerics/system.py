@@ -1,0 +1,199 @@
+"""Least squares on any subset of a factor's columns, with the rank rule.
+
+Columns are taken left to right, as in R; LAPACK's pivoting would alias other columns than R does.
+Let e be a column's residual norm on the columns kept so far, and b its coefficients on them. It is
+aliased if e is within rounding error of the uncentred columns that make it up,
+1e-13 (|x| + sum |b_i| |x_i|), or is under 1e-9 of its own spread, which catches sums that were
+saved with 10 to 12 digits.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import lapack
+
+from regformula.numerics.factor import Factor, householder, upper
+
+_ROUNDING = 1e-13
+_SPREAD = 1e-9
+_STACK_CELLS = 2**20
+
+
+def column_norms(matrix: np.ndarray) -> np.ndarray:
+    """Measure columns whose squares may overflow or underflow."""
+    largest = np.abs(matrix).max(axis=0, initial=1e-300)
+    scaled = matrix / largest
+    return largest * np.sqrt(np.einsum("ij,ij->j", scaled, scaled))
+
+
+def by_length(items: Sequence[Sequence[int]]) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Stack the items of each length. Yields their positions and the stack."""
+    positions = defaultdict(list)
+    for i, item in enumerate(items):
+        positions[len(item)].append(i)
+    for found in positions.values():
+        yield np.array(found), np.array([items[i] for i in found], dtype=np.intp)
+
+
+class Solution(NamedTuple):
+    """The fit of one model, in a system's units."""
+
+    kept: np.ndarray
+    inverse: np.ndarray  # of the kept columns' triangular factor
+    effects: np.ndarray
+    rss: float
+    packed: np.ndarray
+    tau: np.ndarray
+
+    @property
+    def slopes(self) -> np.ndarray:
+        return self.inverse @ self.effects
+
+    def rotate(self, columns: np.ndarray) -> np.ndarray:
+        """Express columns in a basis whose first vectors span the model. Overwrites them."""
+        k = len(self.kept)
+        if k == 0 or columns.size == 0:
+            return columns
+        work = 32 * columns.shape[1] + 4160
+        return lapack.dormqr("L", "T", self.packed[:, :k], self.tau[:k], columns, work, True)[0]
+
+
+class Solutions(NamedTuple):
+    """The fits of several models of one rank, stacked on the first axis."""
+
+    positions: np.ndarray
+    kept: np.ndarray
+    inverse: np.ndarray
+    effects: np.ndarray
+    rss: np.ndarray
+
+    @property
+    def slopes(self) -> np.ndarray:
+        return (self.inverse @ self.effects[..., None])[..., 0]
+
+
+class System:
+    """A factor's columns, centred if there is an intercept, and scaled to length 1.
+
+    The response is the last column of `A`, so every sum of squares is a share of the total and
+    nothing overflows, whatever the data's units.
+    """
+
+    def __init__(self, factor: Factor, intercept: bool) -> None:
+        R = factor.R
+        self.n = factor.n
+        self.intercept = intercept
+        self.root_weight = abs(float(R[0, 0]))
+        self._shift, self._remainder = factor.shift[1:], R[0, 1:] / R[0, 0]
+        mean = self._shift + self._remainder
+        spread = column_norms(R[1:, 1:])
+        size = np.hypot(spread, self.root_weight * mean)
+        if intercept:
+            A = R[1:, 1:] if len(R) > 1 else np.zeros((1, len(mean)))
+            self.center, scale = mean, spread
+        else:
+            A = np.concatenate([self.root_weight * mean[None], R[1:, 1:]])
+            self.center, scale = np.zeros_like(mean), size
+        self.scale = np.where(scale > 0, scale, 1.0)
+        self.A = np.asfortranarray(A / self.scale)
+        self.size, self.spread = size / self.scale, spread / self.scale
+        # A residual sum of squares under this is rounding error: the fit is exact.
+        self.floor = float(1e-15 * self.size[-1] + 1e-12) ** 2
+
+    def align(self, factor: Factor) -> np.ndarray:
+        """Bring the factor of other rows into this system's centre and units."""
+        if not self.intercept:
+            return factor.about(np.zeros_like(factor.shift))[:, 1:] / self.scale
+        R = factor.about(np.append(0, self._shift))
+        R[0, 1:] -= R[0, 0] * self._remainder
+        return R[:, 1:] / self.scale
+
+    def align_rows(self, Z: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
+        """Do the same to a block of rows, in place. Gives one array row per data row."""
+        Z = Z[1:]
+        Z -= self.center[:, None]
+        Z /= self.scale[:, None]
+        if weights is not None:
+            Z *= np.sqrt(weights)
+        return Z.T
+
+    def solve(self, columns: Sequence[int]) -> Solution:
+        """Fit the response on some columns, leaving out those that are aliased."""
+        solution = self._solve(columns[: len(self.A)])
+        sound = self._sound(solution.kept, solution.inverse, solution.packed.diagonal())
+        if len(sound) == len(columns) and sound.all():
+            return solution
+        return self._solve(self._independent(columns, int(np.argmin(np.append(sound, False)))))
+
+    def _solve(self, columns: Sequence[int]) -> Solution:
+        k = len(columns)
+        index = np.array([*columns, -1], dtype=np.intp)
+        packed, tau = householder(self.A.T.take(index, axis=0).T)
+        inverse = upper(packed[:k, :k])
+        if k:
+            inverse, singular = lapack.dtrtri(inverse, overwrite_c=True)
+            if singular:
+                inverse[:] = np.nan
+        rss = float(packed[k, k]) ** 2 if k < len(packed) else 0.0
+        return Solution(index[:k], inverse, packed[:k, k], rss, packed, tau)
+
+    def _sound(self, columns: np.ndarray, inverse: np.ndarray, diagonal: np.ndarray) -> np.ndarray:
+        """Apply the rank rule. A column of the inverse factor is (-b, 1) / e."""
+        rounding = (self.size[columns][..., None, :] @ np.abs(inverse))[..., 0, :]
+        residual = np.abs(diagonal[..., : columns.shape[-1]])
+        return (rounding < 1 / _ROUNDING) & (residual > _SPREAD * self.spread[columns])
+
+    def _independent(self, columns: Sequence[int], trusted: int) -> list[int]:
+        """Walk the columns after the first `trusted`, by Gram-Schmidt applied twice."""
+        most = min(len(self.A), len(columns))
+        kept = list(columns[:trusted])
+        Q, inverse = np.zeros((most, len(self.A))), np.zeros((most, most))
+        if trusted:
+            basis, R = np.linalg.qr(self.A[:, kept])
+            Q[:trusted], inverse[:trusted, :trusted] = basis.T, lapack.dtrtri(R)[0]
+        size = np.append(self.size[kept], np.zeros(most - trusted))
+        for column in columns[trusted:]:
+            k = len(kept)
+            if k == most:
+                break
+            along = Q[:k] @ self.A[:, column]
+            rest = self.A[:, column] - along @ Q[:k]
+            if rest @ rest <= (_SPREAD * self.spread[column]) ** 2:
+                continue
+            rest -= (Q[:k] @ rest) @ Q[:k]
+            e, b = np.sqrt(rest @ rest), inverse[:k, :k] @ along
+            if e > _ROUNDING * (self.size[column] + np.abs(b) @ size[:k]):
+                Q[k], inverse[:k, k], inverse[k, k] = rest / e, -b / e, 1 / e
+                size[k] = self.size[column]
+                kept.append(column)
+        return kept
+
+    def aliases(self, solution: Solution, columns: Sequence[int]) -> tuple[list[int], np.ndarray]:
+        """List a model's aliased columns, with their coefficients on its kept ones."""
+        kept = set(solution.kept.tolist())
+        aliased = [column for column in columns if column not in kept]
+        return aliased, solution.inverse @ solution.rotate(self.A[:, aliased])[: len(kept)]
+
+    def solve_many(self, models: Sequence[Sequence[int]]) -> Iterator[Solutions]:
+        """Fit many models, those of one width together."""
+        for positions, stack in by_length(models):
+            k = stack.shape[1]
+            step = max(1, _STACK_CELLS // (len(self.A) * (k + 1)))
+            for start in range(0, len(stack), step):
+                part, columns = positions[start : start + step], stack[start : start + step]
+                sound = np.zeros(len(part), dtype=bool)
+                if len(part) > 2 and 0 < k < len(self.A):
+                    index = np.column_stack([columns, np.full(len(part), -1)])
+                    R = np.linalg.qr(self.A.T[index].transpose(0, 2, 1), mode="r")
+                    diagonal = R.diagonal(axis1=1, axis2=2).copy()
+                    R[(np.abs(diagonal[:, :k]) < 1e-30).any(axis=1)] = np.eye(k + 1)
+                    inverse = np.linalg.inv(R[:, :k, :k])
+                    sound = self._sound(columns, inverse, diagonal).all(axis=1)
+                    whole = Solutions(part, columns, inverse, R[:, :k, k], diagonal[:, k] ** 2)
+                    if sound.any():
+                        yield Solutions(*(field[sound] for field in whole))
+                for position in part[~sound]:
+                    one = self.solve(models[position])
+                    yield Solutions(*(np.array([field]) for field in (position, *one[:4])))

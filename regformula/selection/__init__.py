@@ -1,0 +1,1 @@
+"""Searches over sets of terms: their scope, scores and criteria, and their reports."""

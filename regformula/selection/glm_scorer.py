@@ -1,0 +1,180 @@
+"""Scores generalized linear models by maximum likelihood, on all rows and on each fold."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from regformula.errors import DataError
+from regformula.formulas.coding import Block, column_ranges
+from regformula.formulas.design import glm_problem
+from regformula.formulas.frame import Frame
+from regformula.models.health import glm_trouble
+from regformula.numerics.candidates import fit_candidates
+from regformula.numerics.irls import GlmFit, Problem, irls
+from regformula.numerics.system import column_norms
+from regformula.selection.scorer import Blocks, Scorer, Scores, neighbours
+from regformula.selection.splits import Fold, Predictor, Splits, error_sums
+
+# One message names a cause; hundreds of candidates would only repeat it.
+_MOST_PROBLEMS = 3
+
+
+class _Fits(NamedTuple):
+    rank: np.ndarray
+    deviance: np.ndarray
+    pearson: np.ndarray
+    # One row per model: the constant, then a slope for every column of the pool.
+    coefficients: np.ndarray
+
+
+class _Fitter:
+    """Fits subsets of the pool on one set of rows."""
+
+    def __init__(self, scorer: "GlmScorer", frame: Frame) -> None:
+        self.scorer, self.frame = scorer, frame
+        # The last round's candidates, one of which is likely to be the next base.
+        self._starts: dict[frozenset[Block], np.ndarray] = {}
+
+    def _blank(self, count: int) -> _Fits:
+        width = sum(map(len, self.scorer.pool.values()))
+        unknown = np.full(count, np.nan)
+        return _Fits(
+            np.zeros(count, dtype=int), unknown, unknown.copy(), np.zeros((count, 1 + width))
+        )
+
+    def _problem(self, blocks: Blocks) -> Problem:
+        return glm_problem(self.frame, blocks, self.scorer.family, self.scorer.intercept)
+
+    def _fit(self, blocks: Blocks, problem: Problem, fits: _Fits, i: int) -> GlmFit | None:
+        """Fit one model as `glm` would, and write it at place i."""
+        scorer, columns = self.scorer, 1 + np.array(self.scorer.columns(blocks), dtype=int)
+        known = self._starts.get(frozenset(blocks))
+        # An estimated dispersion shows where R's iterations stopped, so those fits start as R's do.
+        warm = known is not None and scorer.family.fixed_dispersion
+        start = (
+            known[0] + known[columns] @ problem.X + problem.offset
+            if warm and known is not None
+            else None
+        )
+        try:
+            fit = irls(problem, start)
+        except DataError as error:
+            scorer.problems[str(error)] = None
+            fits.rank[i], fits.deviance[i] = scorer.intercept + len(columns), np.inf
+            return None
+        fits.rank[i], fits.deviance[i], fits.pearson[i] = fit.linear.rank, fit.deviance, fit.pearson
+        fits.coefficients[i, 0], fits.coefficients[i, columns] = (
+            fit.linear.constant,
+            fit.linear.slopes,
+        )
+        if self.frame is scorer.rows:
+            scorer.calibrate(fit)
+            if len(scorer.problems) < _MOST_PROBLEMS and (
+                trouble := glm_trouble(fit, self.frame, blocks)
+            ):
+                scorer.problems[trouble] = None
+        return fit
+
+    def many(self, models: Sequence[Blocks]) -> _Fits:
+        fits = self._blank(len(models))
+        for i, blocks in enumerate(models):
+            self._fit(blocks, self._problem(blocks), fits, i)
+        return fits
+
+    def wald(self, blocks: Blocks) -> tuple[float, int, list[float]]:
+        fits = self._blank(1)
+        fit = self._fit(blocks, self._problem(blocks), fits, 0)
+        if fit is None:
+            # Nothing is known of the smaller models, so none may be ruled out.
+            return 1e-300, 0, [0.0] * len(blocks)
+        linear = fit.linear
+        squares = np.zeros(len(linear.slopes))
+        squares[linear.kept] = (linear.slopes[linear.kept] / column_norms(linear.inverse.T)) ** 2
+        ranges = column_ranges(blocks, self.frame.recipe.codings)
+        return fit.deviance, linear.rank, [squares[r.start : r.stop].sum() for r in ranges]
+
+    def around(self, base: Blocks, drops: Sequence[int], adds: Blocks) -> _Fits:
+        pool, models = self.scorer.pool, neighbours(base, drops, adds)
+        fits, problem = self._blank(1 + len(models)), self._problem([*base, *adds])
+        edges = np.cumsum([0, *(len(pool[block]) for block in [*base, *adds])])
+        groups = [range(start, stop) for start, stop in zip(edges, edges[1:])]
+        width = int(edges[len(base)])
+        fit = self._fit(base, problem._replace(X=problem.X[:width]), fits, 0)
+        self._starts = {}
+        if models and fit is not None and fit.sound:
+            places = np.array([0, *(1 + column for column in self.scorer.columns([*base, *adds]))])
+            for i, change, deviance, coefficients in fit_candidates(
+                problem, fit, width, [groups[place] for place in drops], groups[len(base) :]
+            ):
+                fits.rank[1 + i], fits.deviance[1 + i] = fit.linear.rank + change, deviance
+                fits.coefficients[1 + i, places] = coefficients
+                self._starts[frozenset(models[i])] = fits.coefficients[1 + i]
+        for i in np.flatnonzero(np.isnan(fits.deviance)):
+            self._fit(models[i - 1], self._problem(models[i - 1]), fits, i)
+        return fits
+
+
+class GlmScorer(Scorer):
+    """Its error is the held-out deviance, if it has splits."""
+
+    _constant: float | None = None
+
+    def _build(self, blocks: list[Block]) -> None:
+        self.frame = self.rows.in_memory("A glm")
+        self._fitter = _Fitter(self, self.frame)
+        self._weight = float(self.frame.prior_weights.sum())
+        self._folds = {} if self.splits is None else self._fold_fitters(self.splits)
+
+    def _fold_fitters(self, splits: Splits) -> dict[Fold, tuple[_Fitter, Frame]]:
+        return {
+            fold: (_Fitter(self, splits.training(fold).in_memory("A glm")), tested)
+            for fold, tested in splits.tested().items()
+        }
+
+    def calibrate(self, fit: GlmFit) -> None:
+        """Learn, from any one fit, the part of -2 log L that all models share."""
+        if self._constant is None:
+            frame, family = self.frame, self.family
+            likelihood = family.log_likelihood(frame.y, fit.mu, frame.prior_weights, frame.trials)
+            shared = -2 * likelihood - family.profile(fit.deviance, self.n, self._weight)
+            self._constant = shared + 2 * (not family.fixed_dispersion)
+
+    def misfit(self, deviance: np.ndarray) -> np.ndarray:
+        return self.family.profile(deviance, self.n, self._weight) + (self._constant or 0)
+
+    def _predictor(self, fits: _Fits) -> Predictor:
+        slopes = fits.coefficients[:, 1:]
+        level = np.where(np.isfinite(fits.deviance), fits.coefficients[:, 0], np.nan)
+        return Predictor(list(self.pool), np.zeros(slopes.shape[1]), level, slopes)
+
+    def _scores(self, method: str, *arguments: object) -> Scores:
+        fits = getattr(self._fitter, method)(*arguments)
+        error = np.full(len(fits.rank), 0.0 if self.splits else np.nan)
+        for fitter, tested in self._folds.values():
+            predictor = self._predictor(getattr(fitter, method)(*arguments))
+            error += error_sums(tested, predictor, self.family, 0, 1)[-1]
+        if self.splits is not None:
+            error /= self.splits.scheme.repeats
+            error[fits.rank > self.splits.least_training] = np.inf
+        dispersion = fits.pearson / (self.n - fits.rank)
+        if self.family.fixed_dispersion:
+            dispersion = np.ones(len(error))
+        return Scores(fits.rank, fits.deviance, self.misfit(fits.deviance), error, dispersion)
+
+    def many(self, models: Sequence[Blocks]) -> Scores:
+        self.columns_of(models)
+        return self._scores("many", models)
+
+    def around(self, base: Blocks, drops: Sequence[int], adds: Blocks) -> Scores:
+        self.require([*base, *adds])
+        return self._scores("around", base, drops, adds)
+
+    def wald(self, blocks: Blocks) -> tuple[float, int, list[float]]:
+        """Give a model's deviance and rank, and a rough cost of dropping each of its blocks."""
+        return self._fitter.wald(blocks)
+
+    def predictors(self, models: Sequence[Blocks], splits: Splits) -> dict[Fold, Predictor]:
+        self.columns_of(models)
+        fitters = self._fold_fitters(splits)
+        return {fold: self._predictor(fitter.many(models)) for fold, (fitter, _) in fitters.items()}

@@ -1,0 +1,177 @@
+"""Scores linear models from the factor of their rows, and of each fold."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+
+import numpy as np
+
+from regformula.formulas.coding import Block
+from regformula.formulas.frame import Rows
+from regformula.numerics.factor import Factor, RowBlock
+from regformula.numerics.families import gaussian
+from regformula.numerics.held_out import errors_of_models, errors_of_moves
+from regformula.numerics.moves import Moves, additions, drops
+from regformula.numerics.system import Solution, System
+from regformula.selection.scorer import Blocks, Scorer, Scores, neighbours
+from regformula.selection.splits import Fold, Predictor, Splits
+
+Columns = Sequence[Sequence[int]]
+
+
+def passengers(system: System, block: RowBlock) -> tuple[np.ndarray, np.ndarray]:
+    """Give a block's rows in a system's units, and the leverage that the intercept gives them."""
+    Z, weights = block
+    leverage = (Z[0] if weights is None else weights) * (system.intercept / system.root_weight**2)
+    return system.align_rows(Z, weights), leverage
+
+
+def _on_block(system: System, errors: Callable[..., np.ndarray], block: RowBlock) -> np.ndarray:
+    return errors(*passengers(system, block))
+
+
+def _moves(
+    system: System, columns: list[int], dropped: Columns, added: Columns
+) -> tuple[Solution, list[Moves]]:
+    fit = system.solve(columns)
+    moves = list(drops(system, fit, columns, dropped)) if dropped else []
+    for batch in additions(system, fit, added) if added else ():
+        moves.append(batch._replace(positions=batch.positions + len(dropped)))
+    return fit, moves
+
+
+class LinearScorer(Scorer):
+    """Its error is PRESS with `press`, the held-out squared error with `splits`, or absent."""
+
+    def __init__(
+        self,
+        rows: Rows,
+        intercept: bool,
+        scope: Blocks,
+        splits: Splits | None = None,
+        press: bool = False,
+        known: tuple[Blocks, Factor] | None = None,
+        constant: float = 0.0,
+    ) -> None:
+        super().__init__(rows, gaussian(), intercept, scope, splits)
+        self.press, self._known, self._constant = press, known, constant
+
+    def _build(self, blocks: list[Block]) -> None:
+        known = self._known is not None and list(self._known[0]) == blocks
+        self.factor = self._known[1] if self._known and known else self.rows.factor(blocks)
+        self.system = System(self.factor, self.intercept)
+        self._fold_systems: dict[Splits, dict[Fold, tuple[System, np.ndarray]]] = {}
+        size = float(self.system.scale[-1])
+        self.unit = 1.0 if 1e-100 < size < 1e100 else size
+        self.total = (size / self.unit) ** 2
+
+    def fold_systems(self, splits: Splits) -> dict[Fold, tuple[System, np.ndarray]]:
+        """Give each fold's training system, with its held-out factor in that system's units."""
+        if splits not in self._fold_systems:
+            self._fold_systems[splits] = {
+                fold: (system := System(training, self.intercept), system.align(held_out))
+                for fold, (training, held_out) in splits.factors(list(self.pool)).items()
+            }
+        return self._fold_systems[splits]
+
+    def factor_of(self, blocks: Blocks) -> Factor | None:
+        """Give a model's own factor, if the pool has its columns."""
+        if self._built and all(block in self.pool for block in blocks):
+            return self.factor.take(self.columns(blocks))
+        return None
+
+    def scores(self, kept: np.ndarray, rss: np.ndarray, error: np.ndarray | None = None) -> Scores:
+        """Convert from the system's units. All exact fits tie, so that the smallest wins."""
+        rank, floor = kept + self.intercept, self.system.floor
+        deviance = np.maximum(rss, floor) * self.total
+        misfit = self.n * (np.log(deviance / self.n) + 2 * np.log(self.unit)) + self._constant
+        if error is None:
+            error = deviance * np.nan
+        else:
+            error = np.maximum(error, 100 * floor) * self.total
+            error[rank > (self.n if self.splits is None else self.splits.least_training)] = np.inf
+        return Scores(rank, deviance, misfit, error, deviance / (self.n - rank))
+
+    def _over_rows(self, errors: Callable[..., np.ndarray]) -> np.ndarray:
+        parts = self.rows.over_blocks(list(self.pool), partial(_on_block, self.system, errors))
+        return np.sum(parts, axis=0)
+
+    def _over_folds(self, errors: Callable[[System, np.ndarray], np.ndarray]) -> np.ndarray:
+        assert self.splits is not None
+        parts = [
+            errors(system, rows) * (system.scale[-1] / self.system.scale[-1]) ** 2
+            for system, rows in self.fold_systems(self.splits).values()
+        ]
+        return np.sum(parts, axis=0) / self.splits.scheme.repeats
+
+    def many(self, models: Sequence[Blocks]) -> Scores:
+        return self._many(self.columns_of(models), self.press)
+
+    def press_of(self, models: Sequence[Blocks]) -> np.ndarray:
+        return self._many(self.columns_of(models), True).error
+
+    @property
+    def full_rank(self) -> bool:
+        """Tell whether no column of the pool is aliased."""
+        width = len(self.system.scale) - 1
+        return len(self.system.solve(range(width)).kept) == width
+
+    def ranks(self, models: Sequence[Blocks]) -> np.ndarray:
+        columns, ranks = self.columns_of(models), np.empty(len(models), dtype=int)
+        if self.full_rank:
+            return np.array(list(map(len, columns))) + self.intercept
+        for stack in self.system.solve_many(columns):
+            ranks[stack.positions] = stack.kept.shape[1] + self.intercept
+        return ranks
+
+    def _many(self, models: Columns, press: bool) -> Scores:
+        count = len(models)
+        kept, rss, error = np.empty(count, dtype=int), np.empty(count), None
+        fits = []
+        for stack in self.system.solve_many(models):
+            kept[stack.positions], rss[stack.positions] = stack.kept.shape[1], stack.rss
+            fits += [stack] * press
+        if press:
+            error = self._over_rows(partial(errors_of_models, fits, count))
+        elif self.splits is not None:
+            error = self._over_folds(
+                lambda system, rows: errors_of_models(system.solve_many(models), count, rows, None)
+            )
+        return self.scores(kept, rss, error)
+
+    def around(self, base: Blocks, drops: Sequence[int], adds: Blocks) -> Scores:
+        self.require([*base, *adds])
+        columns, count = self.columns(base), len(drops) + len(adds)
+        groups = [self.pool[base[place]] for place in drops], [self.pool[block] for block in adds]
+        fit, moves = _moves(self.system, columns, *groups)
+        kept, rss, error = np.full(1 + count, len(fit.kept)), np.full(1 + count, np.nan), None
+        rss[0] = fit.rss
+        for batch in moves:
+            kept[1:][batch.positions] += batch.rank_change
+            rss[1:][batch.positions] = batch.rss
+        if self.press:
+            error = self._over_rows(partial(errors_of_moves, fit, moves, count))
+        elif self.splits is not None:
+            error = self._over_folds(
+                lambda system, rows: errors_of_moves(
+                    *_moves(system, columns, *groups), count, rows, None
+                )
+            )
+        scores = self.scores(kept, rss, error)
+        # What the quick updates skipped for fear of aliasing gets the full rank rule.
+        doubtful = np.isnan(rss if error is None else rss + error).nonzero()[0]
+        if len(doubtful):
+            models = [base, *neighbours(base, drops, adds)]
+            for values, fresh in zip(scores, self.many([models[i] for i in doubtful])):
+                values[doubtful] = fresh
+        return scores
+
+    def predictors(self, models: Sequence[Blocks], splits: Splits) -> dict[Fold, Predictor]:
+        columns, predictors = self.columns_of(models), {}
+        for fold, (system, _) in self.fold_systems(splits).items():
+            slopes = np.zeros((len(models), len(system.scale) - 1))
+            for stack in system.solve_many(columns):
+                slopes[stack.positions[:, None], stack.kept] = stack.slopes
+            slopes *= system.scale[-1] / system.scale[:-1]
+            level = np.full(len(models), system.center[-1])
+            predictors[fold] = Predictor(list(self.pool), system.center[:-1], level, slopes)
+        return predictors

@@ -1,0 +1,295 @@
+"""The result of `select` and `best_subsets`."""
+
+import textwrap
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from regformula.boundary import public
+from regformula.errors import counted, listing
+from regformula.formulas.terms import Formula
+from regformula.models.influence import leverages
+from regformula.models.model import Model
+from regformula.selection import measures as measure
+from regformula.selection.criteria import TITLES, ranked
+from regformula.selection.linear_scorer import LinearScorer
+from regformula.selection.measures import Measures
+from regformula.selection.scope import Candidate
+from regformula.selection.scorer import Blocks, Scores
+from regformula.selection.search import Run
+from regformula.selection.stepwise import Stepwise
+from regformula.tables.cells import Kind
+from regformula.tables.numbers import format_number
+from regformula.tables.table import Part, Report, Sections, note_lines
+
+_MOST_SHOWN = 60
+
+
+class _Models(Sequence[Model]):
+    """Makes each model when it is first asked for."""
+
+    def __init__(self, run: Run, formula: Callable[[int], Formula], count: int) -> None:
+        self._run, self._formula, self._count = run, formula, count
+        self._made: dict[int, Model] = {}
+
+    def __len__(self) -> int:
+        return self._count
+
+    @public
+    def __getitem__(self, index: Any) -> Any:
+        i: Any = range(self._count)[index]
+        if isinstance(i, range):
+            return [self[each] for each in i]
+        if i not in self._made:
+            self._made[i] = self._run.model(self._formula(i))
+        return self._made[i]
+
+    def __repr__(self) -> str:
+        return f"<{counted(self._count, 'model')}>"
+
+
+def wrapped(text: str, indent: int) -> list[Part]:
+    return [*textwrap.wrap(text, 79, subsequent_indent=" " * indent, break_on_hyphens=False)]
+
+
+class Selection(Report):
+    """The models on a search's path, or the best subsets.
+
+    Attributes
+    ----------
+    models : sequence of Model
+        In the order of `to_frame()`. Each is fitted when it is first used.
+    best : Model
+        The end of the path, or the subset with the best criterion.
+    best_by_validation : Model or None
+        The listed model with the least held-out error, if the search had a validation scheme.
+    n_evaluated : int
+        How many models were scored.
+    """
+
+    def __init__(
+        self,
+        run: Run,
+        candidates: list[Candidate],
+        scores: Scores,
+        evaluated: int,
+        formulas: list[Formula] | None = None,
+    ) -> None:
+        self.run, self.candidates, self.scores = run, candidates, scores
+        self.n_evaluated, self._formulas = evaluated, formulas
+        self.is_path = formulas is not None
+        self.models = _Models(run, self.formula, len(candidates))
+        order = ranked(run.criterion.value(scores), run.criterion.tolerance)
+        self.best_index = len(candidates) - 1 if self.is_path else int(order[0])
+
+    def formula(self, i: int) -> Formula:
+        return (
+            self._formulas[i]
+            if self._formulas
+            else self.run.search.scope.formula_of(self.candidates[i])
+        )
+
+    @property
+    def best(self) -> Model:
+        return self.models[self.best_index]
+
+    @property
+    @public
+    def best_by_validation(self) -> Model | None:
+        if self.run.splits is None:
+            return None
+        choice = measure.preferred(self.measures, self.run.scorer.n).get("cv")
+        return None if choice is None else self.models[choice]
+
+    @cached_property
+    def _blocks(self) -> list[Blocks]:
+        return [self.run.search.scope.blocks(model) for model in self.candidates]
+
+    @cached_property
+    def _variance(self) -> float:
+        """Give Cp's error variance, that of the model with every candidate."""
+        scorer = self.run.scorer
+        if not isinstance(scorer, LinearScorer) or not scorer.can_pool(
+            self.run.search.scope.full_blocks
+        ):
+            return np.nan
+        full = scorer.many([self.run.search.scope.full_blocks]).take(0)
+        return full.dispersion if full.rank < scorer.n else np.nan
+
+    def _measure(self, models: list[Blocks], scores: Scores) -> Measures:
+        scorer = self.run.scorer
+        return {
+            "n_terms": np.array([len(blocks) for blocks in models]),
+            **measure.fit_measures(scorer, scores, self._variance),
+            **measure.validation_measures(scorer, self.run.splits, models, scores.rank),
+        }
+
+    @cached_property
+    def measures(self) -> Measures:
+        """Give the measures of each model, but for PRESS and the tests."""
+        return self._measure(self._blocks, self.scores)
+
+    @cached_property
+    def _whole(self) -> Measures:
+        scorer, known = self.run.scorer, self.measures
+        tests = measure.neighbour_tests(self.scores, self._nested(), scorer.n, scorer.family)
+        return measure.in_order(known | measure.press_measure(scorer, self._blocks) | tests)
+
+    def _nested(self) -> list[bool]:
+        """Tell, by column space, which models nest with the one before."""
+        pairs = [(set(a), set(b)) for a, b in zip(self._blocks, self._blocks[1:])]
+        nested = [a <= b or b <= a for a, b in pairs]
+        rank, scorer = self.scores.rank, self.run.scorer
+        doubts = [i for i, sure in enumerate(nested) if not sure and rank[i] != rank[i + 1]]
+        if doubts:
+            plain = (
+                scorer
+                if isinstance(scorer, LinearScorer)
+                else LinearScorer(scorer.rows, scorer.intercept, [])
+            )
+            unions = [list(dict.fromkeys([*self._blocks[i], *self._blocks[i + 1]])) for i in doubts]
+            for i, together in zip(doubts, plain.ranks(unions)):
+                nested[i] = together == max(rank[i], rank[i + 1])
+        return nested
+
+    @public
+    def to_frame(self) -> pd.DataFrame:
+        """Give one row of measures for each of `models`."""
+        formulas = [str(self.formula(i)) for i in range(len(self.candidates))]
+        return pd.DataFrame({"formula": formulas, **self._whole})
+
+    @public
+    def preferences(self) -> pd.DataFrame:
+        """Show which of `models` each criterion prefers: its position and its formula."""
+        choices = measure.preferred(self._whole, self.run.scorer.n)
+        formulas = [str(self.formula(i)) for i in choices.values()]
+        return pd.DataFrame(
+            {"position": list(choices.values()), "formula": formulas}, list(choices)
+        )
+
+    @public
+    def summary(self) -> Report:
+        """Give the full report, with the coefficients of every model shown."""
+        parts = self._parts()
+        for i in self._shown():
+            parts += ["", *wrapped(f"Model {i + 1}: {self.formula(i)}", 4)]
+            parts += self.models[i].summary().table._parts() if self.scores.rank[i] else []
+        return Sections(parts, self.to_frame())
+
+    def _shown(self) -> np.ndarray:
+        count = len(self.candidates)
+        if self.is_path:
+            return np.unique([0, *range(max(0, count - _MOST_SHOWN), count)])
+        return np.sort(ranked(self.run.criterion.value(self.scores), 0)[:_MOST_SHOWN])
+
+    def change(self, i: int) -> str:
+        """Name the move that led to a model on the path."""
+        if i == 0:
+            return "start"
+        old, new = self.formula(i - 1), self.formula(i)
+        larger, smaller, sign = (
+            (new, old, "+") if len(new.terms) > len(old.terms) else (old, new, "-")
+        )
+        others = set(map(frozenset, smaller.terms))
+        return next(
+            f"{sign} {label}"
+            for label, term in zip(larger.labels, larger.terms)
+            if frozenset(term) not in others
+        )
+
+    @property
+    def title(self) -> str:
+        method, criterion = self.run.search.method, self.run.criterion
+        name = "Best subsets"
+        if isinstance(method, Stepwise):
+            name = (
+                "Stepwise"
+                if method.backward == method.forward
+                else "Forward"
+                if method.forward
+                else "Backward"
+            )
+            name += " selection"
+        thresholds = f" (enter below {criterion.enter:g}, leave above {criterion.remove:g})"
+        return f"{name} by {criterion.title}{thresholds * (criterion.name == 'p')}"
+
+    def _header(self) -> list[Part]:
+        run, scope = self.run, self.run.search.scope
+        family, forced = run.scorer.family, len(scope.forced)
+        held = f", {run.rows.n - run.training.n:,} held out" * run.search.holds_out
+        parts: list[Part] = [
+            self.title,
+            "",
+            *wrapped(f"Response: {scope.formula.response_label}", 4),
+        ]
+        parts += [f"Family: {family.name}, link: {family.link}"] * (
+            run.search.design.family is not None
+        )
+        parts.append(
+            f"Rows: {run.training.n:,} used{held}, {run.rows.incomplete:,} dropped as incomplete"
+        )
+        parts.append(
+            f"Terms: {len(scope.terms):,}{f' ({forced} forced)' * bool(forced)}. "
+            f"Models evaluated: {self.n_evaluated:,}"
+        )
+        parts += [f"Validation: {run.search.scheme}"] * (run.splits is not None)
+        null = self._measure([[]], run.scorer.many([[]]))
+        names = {"aic": "AIC", "aicc": "AICc", "bic": "BIC", "rmse": "RMSE", "mae": "MAE"}
+        known = [
+            f"{title} {format_number(null[name][0], 5)}"
+            for name, title in names.items()
+            if not np.isnan(null[name][0])
+        ]
+        return parts + [f"Null model: {', '.join(known)}"] * bool(known)
+
+    def _parts(self) -> list[Part]:
+        run, whole = self.run, self._whole
+        choices = measure.preferred(whole, run.scorer.n)
+        shown = np.union1d(self._shown(), [self.best_index, *choices.values()]).astype(int)
+        width = len(str(shown[-1] + 1))
+        labels = [
+            f"{i + 1:{width}}{'*' * bool(i == self.best_index)}{'v' * bool(i == choices.get('cv'))}"
+            for i in shown
+        ]
+        columns = {name: values[shown] for name, values in whole.items()}
+        for name in ("f", "lrt", "df1", "df2", "p"):
+            if name in columns:
+                columns[name] = np.where(np.diff(shown, prepend=-2) == 1, columns[name], np.nan)
+        parts, first = [*self._header(), ""], {}
+        changes = [self.change(i) for i in shown] if self.is_path else []
+        if changes and max(map(len, changes)) <= 18:
+            first = {"Step": (Kind.LEFT_TEXT, changes)}
+        for place, i in enumerate(shown[:1] if first else shown):
+            text = changes[place] if changes and i else self.formula(i)
+            parts += wrapped(f"Model {i + 1:{width}}: {text}", 8 + width)
+        parts += measure.measure_tables(labels, columns, run.criterion.name, first)
+        parts += ["", *wrapped(f"* Best: {self.formula(self.best_index)}", 4)]
+        if "cv" in choices:
+            parts += wrapped(f"v Best by validation: {self.formula(choices['cv'])}", 4)
+        return [
+            *parts,
+            *measure.preference_lines(choices),
+            "",
+            *note_lines(self._notes(len(shown))),
+        ]
+
+    def _notes(self, shown: int) -> list[str]:
+        run, notes = self.run, []
+        if len(self.candidates[self.best_index]) == len(run.search.scope.forced):
+            base = "the forced terms" if run.search.scope.forced else "the null model"
+            notes.append(f"No term improves on {base} by {TITLES[run.criterion.name]}.")
+        if shown < len(self.candidates):
+            notes.append(f"Showing {shown} of {len(self.candidates):,} models; to_frame() has all.")
+        infinite = np.isinf(self._whole.get("press", 0)) & (self.scores.rank < run.scorer.n)
+        if infinite.any():
+            model = self.models[int(infinite.argmax())]
+            rows = listing(model.row_values.labels[leverages(model) == 1][:4], 3)
+            notes.append(f"PRESS is infinite where row {rows} has leverage 1.")
+        notes += run.splits.notes() if run.splits else []
+        notes.append("P-values after selection are optimistic. Use selective(result.best).")
+        if run.criterion.name in ("cv", "press"):
+            notes.append("The validation error is optimistic too, as it chose the model.")
+        return [*notes, "For an honest prediction error, use validate(result.best, kfold())."]

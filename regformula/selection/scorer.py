@@ -1,0 +1,102 @@
+"""What a search asks of its data: the scores of many models, with no model object made."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from regformula import limits
+from regformula.formulas.coding import Block, column_ranges
+from regformula.formulas.frame import Frame, Rows
+from regformula.numerics.families import Family
+from regformula.selection.splits import Fold, Predictor, Splits
+
+Blocks = Sequence[Block]
+# A scope is coded whole, in one pass over the rows, unless it is wider than this.
+_WHOLE_SCOPE = 1200
+
+
+class Scores(NamedTuple):
+    """One model's scores, or arrays of several models'."""
+
+    rank: Any
+    deviance: Any
+    # -2 log L, on the scale that `step` prints.
+    misfit: Any
+    # PRESS, or the held-out squared error or deviance, if the scorer was asked for it.
+    error: Any
+    dispersion: Any
+
+    def take(self, index: Any) -> "Scores":
+        return Scores(*[values[index] for values in self])
+
+    @classmethod
+    def joined(cls, parts: Iterable["Scores"]) -> "Scores":
+        return cls(*map(np.concatenate, zip(*parts)))
+
+
+class Scorer(ABC):
+    """Holds a pool of coded columns, and widens it when a model needs more.
+
+    Deviances count in squares of `unit`, which is 1 unless the response's squares would overflow.
+    """
+
+    unit = 1.0
+
+    def __init__(
+        self, rows: Rows, family: Family, intercept: bool, scope: Blocks, splits: Splits | None
+    ) -> None:
+        self.rows, self.family, self.intercept, self.splits = rows, family, intercept, splits
+        self.n = rows.n
+        self.problems: dict[str, None] = {}
+        self.pool: dict[Block, range] = {}
+        self._built = False
+        codings = rows.recipe.codings
+        width = sum(block.width(codings) for block in scope)
+        # Each widening is a pass over the rows, which is dear when they are in partitions.
+        whole = width <= _WHOLE_SCOPE or not isinstance(rows, Frame)
+        self._standing = list(scope) if whole else []
+
+    def require(self, blocks: Iterable[Block]) -> None:
+        """Make sure that the pool has some blocks."""
+        blocks = list(blocks)
+        if not self._built or not all(block in self.pool for block in blocks):
+            pooled = list(dict.fromkeys([*self._standing, *blocks]))
+            self.pool = dict(zip(pooled, column_ranges(pooled, self.rows.recipe.codings)))
+            self._built = True
+            self._build(pooled)
+
+    def can_pool(self, blocks: Blocks) -> bool:
+        """Tell whether some blocks are few enough to be coded together and leave residuals."""
+        width = sum(block.width(self.rows.recipe.codings) for block in blocks)
+        return width <= min(limits.DESIGN_COLUMNS, max(_WHOLE_SCOPE, 2 * self.n))
+
+    def columns(self, blocks: Blocks) -> list[int]:
+        pool = self.pool
+        return [column for block in blocks for column in pool[block]]
+
+    def columns_of(self, models: Sequence[Blocks]) -> list[list[int]]:
+        self.require(dict.fromkeys(block for model in models for block in model))
+        return [self.columns(model) for model in models]
+
+    @abstractmethod
+    def _build(self, blocks: list[Block]) -> None:
+        """Take in a new pool."""
+
+    @abstractmethod
+    def many(self, models: Sequence[Blocks]) -> Scores:
+        """Score any models."""
+
+    @abstractmethod
+    def predictors(self, models: Sequence[Blocks], splits: Splits) -> dict[Fold, Predictor]:
+        """Fit models on the training part of each fold."""
+
+    def around(self, base: Blocks, drops: Sequence[int], adds: Blocks) -> Scores:
+        """Score a model, then the model less each block at `drops`, then plus each of `adds`."""
+        return self.many([base, *neighbours(base, drops, adds)])
+
+
+def neighbours(base: Blocks, drops: Sequence[int], adds: Blocks) -> list[Blocks]:
+    smaller: list[Blocks] = [[*base[:place], *base[place + 1 :]] for place in drops]
+    return smaller + [[*base, block] for block in adds]

@@ -1,0 +1,190 @@
+"""The top of the branch-and-bound tree, where each node gets a careful fit.
+
+A node is some fixed terms and some free ones. No subset of them has less deviance than all together,
+which bounds the criterion. A node that survives splits on one term: drop it, or fix it. A glm's tree
+goes on so to the leaves. A linear model's goes only until it is rid of aliasing and near-dependence,
+and then hands the node to the fast loop in `numerics.branch`, which could not cope with them.
+"""
+
+import itertools
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from regformula.numerics.branch import Tree, new_walk
+from regformula.numerics.branch_runner import search_tree
+from regformula.numerics.factor import upper
+from regformula.numerics.system import Solution
+from regformula.selection.criteria import Criterion
+from regformula.selection.leaders import Leaders
+from regformula.selection.linear_scorer import LinearScorer
+from regformula.selection.scope import Candidate, Scope
+from regformula.selection.scorer import Scorer
+
+# The fast loop works with inverse Gram matrices, whose error grows with the variance inflation.
+_MOST_INFLATION = 1e10
+
+
+class _Tree(ABC):
+    def __init__(
+        self, scope: Scope, scorer: Scorer, criterion: Criterion, leaders: Leaders, bar: Any
+    ) -> None:
+        self.scope, self.scorer, self.criterion = scope, scorer, criterion
+        self.leaders, self.bar, self.tried = leaders, bar, 0
+        self.groups: list[Sequence[int]] = [scorer.pool[block] for block in scope.full_blocks]
+
+    def _count(self, models: int) -> None:
+        self.tried += models
+        self.bar.update(models)
+
+    def walk(self) -> int:
+        """Offer the leaders every model that might be one. Gives the count of models tried."""
+        margins, forced = self.scope.margins, tuple(sorted(self.scope.forced))
+        stack = [(forced, tuple(i for i in range(len(margins)) if i not in self.scope.forced))]
+        while stack:
+            fixed, free = stack.pop()
+            if len(fixed) > self.leaders.most:
+                continue
+            term = self._visit(fixed, free if len(fixed) < self.leaders.most else ())
+            if term is not None:
+                kept = [i for i in free if i == term or i in margins[term]]
+                stack.append(
+                    (fixed, tuple(i for i in free if i != term and term not in margins[i]))
+                )
+                stack.append(((*fixed, *kept), tuple(i for i in free if i not in kept)))
+        return self.tried
+
+    def _consider(self, fixed: Candidate, free: Candidate, deviance: float, rank: int) -> bool:
+        """Offer a node's largest model, and tell whether any smaller one might make a cut."""
+        widths = sorted((len(self.groups[i]) for i in free), reverse=True)
+        ranks = np.maximum(rank - np.cumsum([0, *widths]), 0)
+        bounds, size = self._worth(deviance, ranks), len(fixed) + len(free)
+        self.leaders.offer(tuple(sorted(fixed + free)), float(bounds[0]))
+        return bool(np.any(bounds[1:] <= self.leaders.cuts[len(fixed) : size][::-1]))
+
+    @abstractmethod
+    def _worth(self, deviance: float, ranks: np.ndarray) -> np.ndarray:
+        """Give the criterion, on any scale that keeps its order."""
+
+    @abstractmethod
+    def _visit(self, fixed: Candidate, free: Candidate) -> int | None:
+        """Fit a node. Gives the term to split on, unless the node is done."""
+
+
+class GlmTree(_Tree):
+    """Splits on the term that is costliest to drop."""
+
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        self._fitted: tuple[Candidate, float, int, dict[int, float]] | None = None
+
+    def _worth(self, deviance: float, ranks: np.ndarray) -> np.ndarray:
+        worth = self.scorer.misfit(deviance) + self.criterion.penalty(ranks)  # type: ignore[attr-defined]
+        return np.where(self.criterion.too_large(ranks), np.inf, worth)
+
+    def _visit(self, fixed: Candidate, free: Candidate) -> int | None:
+        model = tuple(sorted(fixed + free))
+        # Fixing a term leaves the largest model as it was, and that child comes next.
+        if self._fitted is None or self._fitted[0] != model:
+            deviance, rank, costs = self.scorer.wald(self.scope.blocks(model))  # type: ignore[attr-defined]
+            self._fitted = model, deviance, rank, dict(zip(model, costs))
+            self._count(1)
+        _, deviance, rank, by_term = self._fitted
+        return (
+            max(free, key=by_term.__getitem__)
+            if self._consider(fixed, free, deviance, rank)
+            else None
+        )
+
+
+class LinearTree(_Tree):
+    """Splits on a term that is part of a dependence."""
+
+    scorer: LinearScorer
+
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        self.system = self.scorer.system
+        everything = self._columns(range(len(self.groups)))
+        slope, shift = self.criterion.line(np.arange(len(everything) + 2))
+        self.slope, self.shift = slope, shift / self.scorer.total
+        # A column that is aliased with its own term and margins, as an empty cell's is, never counts.
+        kept = set(self.system.solve(everything).kept.tolist())
+        for term, group in enumerate(list(self.groups)):
+            if not kept.issuperset(group):
+                own = self.system.solve([*self._columns(sorted(self.scope.margins[term])), *group])
+                self.groups[term] = [column for column in group if column in own.kept]
+
+    def _columns(self, terms: Sequence[int]) -> list[int]:
+        return [column for term in terms for column in self.groups[term]]
+
+    def _worth(self, deviance: float, ranks: np.ndarray) -> np.ndarray:
+        return self.slope[ranks] * max(deviance, self.system.floor) + self.shift[ranks]
+
+    def _visit(self, fixed: Candidate, free: Candidate) -> int | None:
+        self._count(1)
+        columns = self._columns(free)
+        owner = np.repeat(free, [len(self.groups[i]) for i in free])
+        fit = self.system.solve([*self._columns(fixed), *columns])
+        rank = len(fit.kept) + self.scorer.intercept
+        if not self._consider(fixed, free, fit.rss, rank):
+            return None
+        kept = np.isin(columns, fit.kept)
+        first = len(fit.kept) - int(kept.sum())
+        without_free = fit.rss + float(fit.effects[first:] @ fit.effects[first:])
+        if without_free <= self.system.floor:
+            self._offer_exact(fixed, free)
+            return None
+        if not kept.all() or not columns:
+            return int(owner[kept.argmin()]) if columns else free[0]
+        inverse = fit.inverse[first:, first:]
+        S, b = inverse @ inverse.T, inverse @ fit.effects[first:]
+        R = upper(fit.packed[first : len(fit.kept), first : len(fit.kept)])
+        inflation = S.diagonal() * np.einsum("ij,ij->j", R, R)
+        if inflation.max() > _MOST_INFLATION:
+            return int(owner[inflation.argmax()])
+        if max(fit.rss - self.system.floor, 0) * _MOST_INFLATION < without_free:
+            return int(owner[(b**2 / S.diagonal()).argmax()])
+        error = inflation.max() + np.sqrt(S.diagonal().max() * without_free / fit.rss)
+        self.leaders.margin = max(self.leaders.margin, 1e-14 * error)
+        self._descend(fixed, free, fit, S, b)
+        return None
+
+    def _offer_exact(self, fixed: Candidate, free: Candidate) -> None:
+        """Offer the first and narrowest supersets of an exact fit, which all fit exactly."""
+        margins, leaders = self.scope.margins, self.leaders
+        ordered = sorted(free, key=lambda i: (len(margins[i]), len(self.groups[i]), i))
+        for extra in range(min(len(free), leaders.most - len(fixed)) + 1):
+            models = (set(fixed).union(more) for more in itertools.combinations(ordered, extra))
+            legal = (model for model in models if all(margins[i] <= model for i in model))
+            for model in itertools.islice(legal, leaders.nbest):
+                rank = (
+                    len(self.system.solve(self._columns(sorted(model))).kept)
+                    + self.scorer.intercept
+                )
+                leaders.offer(tuple(sorted(model)), float(self._worth(0, np.array([rank]))[0]))
+
+    def _descend(
+        self, fixed: Candidate, free: Candidate, fit: Solution, S: np.ndarray, b: np.ndarray
+    ) -> None:
+        leaders, terms = self.leaders, np.array(free)
+        needs = np.zeros((len(free) + 1,) * 2, dtype=bool)
+        for place, term in enumerate(free):
+            if self.scope.margins[term]:
+                needs[:-1, place] = np.isin(terms, list(self.scope.margins[term]))
+        widths = np.array([*(len(self.groups[i]) for i in free), 0])
+        tree = Tree(
+            widths, needs, needs.sum(axis=1), self.slope, self.shift, leaders.cuts.copy(),
+            float(leaders.margin), leaders.per_size,
+        )  # fmt: skip
+        size, rank = len(fixed) + len(free), len(fit.kept) + self.scorer.intercept
+        best = np.full(
+            (len(leaders.cuts), min(leaders.nbest, self.scope.count(leaders.most) + 1)), np.inf
+        )
+        for members, worths, visited in search_tree(
+            tree, lambda: new_walk(tree, S, b, fit.rss, size, rank, best)
+        ):
+            leaders.offer_masks(fixed, terms, members, worths)
+            self._count(visited)

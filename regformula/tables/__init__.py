@@ -1,0 +1,1 @@
+"""R's number formats, and the one table type behind all output."""

@@ -1,0 +1,66 @@
+"""From a table's numbers to the text of its cells. Each column's kind decides its format."""
+
+import math
+from collections.abc import Sequence
+from enum import Enum, auto
+from typing import Any
+
+import numpy as np
+
+from regformula.tables.numbers import format_numbers, format_p_values, round_decimals, zap_small
+
+
+class Kind(Enum):
+    """What a column holds."""
+
+    TEXT = auto()
+    LEFT_TEXT = auto()
+    COUNT = auto()
+    NUMBER = auto()
+    # Sums of squares, deviances and criteria: rounded relative to the column's largest.
+    AMOUNT = auto()
+    # Estimates and their standard errors: all such columns share one format.
+    ESTIMATE = auto()
+    STATISTIC = auto()
+    # A criterion whose differences matter, however large it is: always two decimals.
+    CRITERION = auto()
+    P_VALUE = auto()
+
+
+def format_columns(
+    columns: Sequence[Sequence[Any]], kinds: Sequence[Kind], digits: int
+) -> list[list[str]]:
+    """Format every column. The cells of missing values are for the caller to replace."""
+    test_digits = max(1, min(5, digits - 1))
+    cells: list[list[str]] = []
+    shared = [column for column, kind in zip(columns, kinds) if kind is Kind.ESTIMATE]
+    estimates = iter(_estimates(np.array(shared, dtype=float), digits) if shared else [])
+    for column, kind in zip(columns, kinds):
+        match kind:
+            case Kind.TEXT | Kind.LEFT_TEXT:
+                cells.append([str(value) for value in column])
+            case Kind.COUNT:
+                cells.append([f"{value:.0f}" for value in column])
+            case Kind.NUMBER:
+                cells.append(format_numbers(column, digits))
+            case Kind.AMOUNT:
+                cells.append(format_numbers(zap_small(column, digits), digits))
+            case Kind.ESTIMATE:
+                cells.append(next(estimates))
+            case Kind.STATISTIC:
+                cells.append(format_numbers(round_decimals(column, test_digits), digits))
+            case Kind.CRITERION:
+                cells.append([f"{value:.2f}".replace("inf", "Inf") for value in column])
+            case Kind.P_VALUE:
+                cells.append(format_p_values(column, test_digits))
+    return cells
+
+
+def _estimates(columns: np.ndarray, digits: int) -> list[list[str]]:
+    """Keep enough decimals to give the smallest value its digits."""
+    flat = columns.ravel()
+    sizes = np.abs(flat[np.isfinite(flat) & (flat != 0)])
+    leading = 1 + math.floor(math.log10(sizes.min())) if sizes.size else 1
+    cells = format_numbers(round_decimals(flat, max(1, digits - leading)), digits)
+    rows = columns.shape[1]
+    return [cells[i * rows : (i + 1) * rows] for i in range(len(columns))]

@@ -1,0 +1,94 @@
+"""HTML, Markdown and LaTeX. Every piece of text is escaped here, and tabulate lays out the grids."""
+
+import html
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+_LATEX = str.maketrans(
+    {char: "\\" + char for char in "&%$#_{}"}
+    | {
+        "\\": r"\textbackslash{}",
+        "~": r"\textasciitilde{}",
+        "^": r"\textasciicircum{}",
+        "<": r"\textless{}",
+        ">": r"\textgreater{}",
+        "|": r"\textbar{}",
+        "`": r"\textasciigrave{}",
+        "'": r"\textquotesingle{}",
+        '"': r"\texttt{\char34}",
+        # After a line break, these two would be read as its arguments.
+        "[": "{[}",
+        "*": "{*}",
+    }
+)
+
+
+def _escape_html(text: str) -> str:
+    # Notebooks typeset whatever stands between two dollars in one run of text.
+    return html.escape(text).replace("$", "<span>$</span>")
+
+
+def _escape_latex(text: str) -> str:
+    return re.sub("-(?=-)", "-{}", text.translate(_LATEX))
+
+
+def _escape_markdown(text: str) -> str:
+    text = re.sub(r"[\\`*_\[\]|~$#]", r"\\\g<0>", html.escape(text, quote=False))
+    # A line must not open a list or underline the line above.
+    return re.sub(r"^(\d+(?=[.)] )|(?=[-+] |[-=]+$))", r"\1\\", text)
+
+
+def _html_paragraph(lines: Sequence[str]) -> str:
+    return "<p>" + "<br>\n".join(lines) + "</p>"
+
+
+@dataclass(frozen=True)
+class Markup:
+    """One output language."""
+
+    escape: Callable[[str], str]
+    join_lines: Callable[[Sequence[str]], str]
+    table_format: str
+
+    def paragraphs(self, text: str) -> list[str]:
+        """Convert plain text, in which blank lines part the paragraphs."""
+        return [
+            self.join_lines([self.escape(" ".join(line.split())) for line in block.splitlines()])
+            for block in re.split(r"\n\s*\n", text.strip())
+            if block
+        ]
+
+    def grid(self, columns: Sequence[Sequence[str]], left: Sequence[bool]) -> str:
+        """Convert columns, each with its header on top."""
+        from tabulate import tabulate
+
+        cells = [[self.escape(" ".join(cell.split())) for cell in column] for column in columns]
+        header, *rows = zip(*cells)
+        return tabulate(
+            rows,
+            header,
+            tablefmt=self.table_format,
+            disable_numparse=bool(rows),
+            colalign=["left" if flush else "right" for flush in left] if rows else None,
+        )
+
+
+class _Latex(Markup):
+    def grid(self, columns: Sequence[Sequence[str]], left: Sequence[bool]) -> str:
+        # tabulate's booktabs format escapes too little, and its raw format has plain rules.
+        grid = super().grid(columns, left)
+        for rule in (r"\toprule", r"\midrule", r"\bottomrule"):
+            grid = grid.replace(r"\hline", rule, 1)
+        return grid
+
+
+class _Html(Markup):
+    def grid(self, columns: Sequence[Sequence[str]], left: Sequence[bool]) -> str:
+        # Notebooks align cells to the right unless told otherwise.
+        return re.sub("<(t[dh])>", r'<\1 style="text-align: left;">', super().grid(columns, left))
+
+
+HTML = _Html(_escape_html, _html_paragraph, "unsafehtml")
+MARKDOWN = Markup(_escape_markdown, "  \n".join, "pipe")
+LATEX = _Latex(_escape_latex, lambda lines: r"\noindent " + "\\\\\n".join(lines), "latex_raw")
