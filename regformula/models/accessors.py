@@ -165,16 +165,14 @@ def deviance(fit: Model) -> float:
 
 @public
 def sigma(fit: Model) -> float:
-    """Give the root of the deviance per residual degree of freedom.
+    """Give the residual standard error. For a glm, it is the root of the dispersion.
 
     Examples
     --------
     >>> round(sigma(lm("mpg ~ wt", mtcars)), 3)
     3.046
     """
-    if check_model(fit, "sigma").glm is None:
-        return fit.noise_scale
-    return (fit.deviance / fit.df_residual) ** 0.5 if fit.df_residual else np.nan
+    return check_model(fit, "sigma").noise_scale
 
 
 class LogLik(float):

@@ -102,7 +102,11 @@ def _advance(
             history.append((step, previous - gradient))
         step = _quasi_newton(gradient, history, covariance, moves.sign, directions)
         fall = _dots(gradient, step)[:, 0]
-        done = (fall < _TOLERANCE * dispersion) & (fall > -1e-9 * dispersion)
+        done = np.abs(fall) < _TOLERANCE * dispersion
+        if history and done.any():
+            # An overshoot teaches BFGS a huge curvature, and with it a tiny step far from the top.
+            plain = _quasi_newton(gradient, [], covariance, moves.sign, directions)
+            done &= _dots(gradient, plain)[:, 0] < 10 * _TOLERANCE * dispersion
         theta = theta + step
         if done.any():
             deviances = family.deviance(y, mu[done], weights) - fall[done]

@@ -121,6 +121,10 @@ class Family:
         return self.name in ("binomial", "poisson")
 
     @property
+    def canonical(self) -> bool:
+        return self.link == self.distribution.canonical_link
+
+    @property
     def linear(self) -> bool:
         """Tell whether the fit is plain least squares."""
         return self.name == "gaussian" and self.link == "identity"
@@ -147,7 +151,7 @@ class Family:
 
     def score(self, y: np.ndarray, eta: np.ndarray, mu: np.ndarray) -> np.ndarray:
         """Give the log-likelihood's slope in each linear predictor, for unit weights."""
-        if self.link == self.distribution.canonical_link and self.link in ("logit", "log"):
+        if self.canonical and self.link in ("logit", "log"):
             return y - mu
         return (y - mu) * self.curves.slope(eta, mu) / self.distribution.variance(mu)
 

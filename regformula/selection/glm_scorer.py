@@ -50,13 +50,10 @@ class _Fitter:
         """Fit one model as `glm` would, and write it at place i."""
         scorer, columns = self.scorer, 1 + np.array(self.scorer.columns(blocks), dtype=int)
         known = self._starts.get(frozenset(blocks))
-        # An estimated dispersion shows where R's iterations stopped, so those fits start as R's do.
-        warm = known is not None and scorer.family.fixed_dispersion
-        start = (
-            known[0] + known[columns] @ problem.X + problem.offset
-            if warm and known is not None
-            else None
-        )
+        start = None
+        # Other fits converge slowly enough for the start to show in print, so they start as R's do.
+        if known is not None and scorer.family.fixed_dispersion and scorer.family.canonical:
+            start = known[0] + known[columns] @ problem.X + problem.offset
         try:
             fit = irls(problem, start)
         except DataError as error:
