@@ -77,11 +77,12 @@ __version__ = "0.1.0"
 
 __all__ = [
     "AIC",
+    "BIC",
+    "PRESS",
     "AICc",
     "Anova",
     "ArgumentError",
     "Average",
-    "BIC",
     "Comparison",
     "DataError",
     "DataWarning",
@@ -93,7 +94,6 @@ __all__ = [
     "LimitError",
     "Model",
     "ModelError",
-    "PRESS",
     "RegformulaError",
     "RegformulaWarning",
     "Scheme",

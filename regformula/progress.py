@@ -15,6 +15,7 @@ def progress(description: str, unit: str, total: int | None = None, show: bool =
         total=total,
         unit_scale=total is None or total > 99_999,
         delay=_QUIET_SECONDS,
+        mininterval=0.5,
         leave=False,
-        disable=not show,
+        **({} if show else {"disable": True}),
     )

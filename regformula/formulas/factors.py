@@ -44,7 +44,7 @@ def factor(
     is_ordered = state.setdefault("ordered", bool(option(ordered, "ordered", found.ordered)))
     result = Categories(found.codes, found.levels, is_ordered)
     if levels is not None:
-        result = result.with_levels(dict.fromkeys(filter(None.__ne__, labels_in(levels))))  # type: ignore[arg-type]
+        result = result.with_levels(dict.fromkeys(x for x in labels_in(levels) if x is not None))
     else:
         result = result.with_levels(result.used()).remembered(state)
         if labels is not None and len(result.levels) > len(state["levels"]):

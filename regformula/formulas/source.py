@@ -47,12 +47,12 @@ def _unwrapped(column: Any) -> Any:
 
 def _to_pandas(series: nw.Series) -> pd.Series:
     if series.implementation.is_pyarrow():
-        return series.to_pandas()
+        return series.to_native().to_pandas()
     # polars converts to pandas only through pyarrow, which its users may not have.
     values = series.to_numpy()
     if isinstance(series.dtype, nw.Enum):
         return pd.Series(pd.Categorical(values, list(series.dtype.categories)))
-    return pd.Series(values, copy=False, dtype=values.dtype)
+    return pd.Series(values, copy=False)
 
 
 class Source:
@@ -111,7 +111,7 @@ def read_column(column: pd.Series, name: str, state: dict[str, Any]) -> Value:
     """Read a column. `state` keeps what new data must share with it."""
     dtype = column.dtype
     if isinstance(dtype, np.dtype) and dtype.kind in "iuf":
-        return column.values  # type: ignore[return-value]
+        return column.values
     if isinstance(dtype, pd.ArrowDtype) and str(dtype).startswith("dictionary"):
         column = column.array.__arrow_array__().to_pandas()
     if isinstance(column.dtype, pd.CategoricalDtype):

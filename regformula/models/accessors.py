@@ -172,7 +172,7 @@ def sigma(fit: Model) -> float:
     >>> round(sigma(lm("mpg ~ wt", mtcars)), 3)
     3.046
     """
-    return check_model(fit, "sigma").noise_scale
+    return float(check_model(fit, "sigma").noise_scale)
 
 
 class LogLik(float):

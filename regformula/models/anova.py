@@ -1,5 +1,6 @@
 """`anova`: sequential tests within one model, and nested tests between several."""
 
+import itertools
 from collections.abc import Sequence
 from typing import Any
 
@@ -142,7 +143,7 @@ def _tests(
 
 def nested_neighbours(fits: Sequence[Model]) -> list[bool]:
     """Tell for each model after the first whether it and the one before are nested."""
-    return [is_nested(*sorted(pair, key=lambda fit: fit.rank)) for pair in zip(fits, fits[1:])]
+    return [is_nested(*sorted(pair, key=lambda fit: fit.rank)) for pair in itertools.pairwise(fits)]
 
 
 def _between(fits: Sequence[Model], test: str | None) -> Table:

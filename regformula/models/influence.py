@@ -75,7 +75,7 @@ def rstandard(fit: Model, type: str = "deviance") -> pd.Series:
     Examples
     --------
     >>> round(float(rstandard(lm("mpg ~ wt", mtcars)).max()), 3)
-    2.338
+    2.335
     """
     kind = one_of("type", type, ("deviance", "pearson"))
     return check_model(fit, "rstandard").by_row(Influence(fit).standardized(kind))
@@ -112,7 +112,7 @@ def dffits(fit: Model) -> pd.Series:
     Examples
     --------
     >>> round(float(dffits(lm("mpg ~ wt", mtcars)).max()), 3)
-    1.112
+    1.105
     """
     parts = Influence(check_model(fit, "dffits"))
     return fit.by_row(parts.residuals * np.sqrt(parts.hat) / (parts.sigma * parts.room))

@@ -39,7 +39,9 @@ def confint(
     """
     names = check_model(fit, "confint").design.names
     level = probability("level", level)
-    wanted: list[Any] = names if parm is None else list(parm) if isinstance(parm, list | tuple) else [parm]
+    wanted: list[Any] = (
+        names if parm is None else list(parm) if isinstance(parm, list | tuple) else [parm]
+    )
     position = {name: i for i, name in enumerate(names)}
     for name in wanted:
         if name not in position:
@@ -63,20 +65,32 @@ def _profile_limits(fit: Model, chosen: list[int], level: float) -> np.ndarray:
     X = whole.X[linear.kept]
     if linear.intercept:
         X = np.concatenate([np.ones((1, fit.nobs)), X])
-    reach, critical = critical_value(1 - (1 - level) / 4, fit.test_df), critical_value(level, np.inf)
+    reach, critical = (
+        critical_value(1 - (1 - level) / 4, fit.test_df),
+        critical_value(level, np.inf),
+    )
     limits = np.full((len(chosen), 2), np.nan)
     for row, coefficient in enumerate(chosen):
         for j in np.flatnonzero(linear.estimable == coefficient).tolist():
             intercept = linear.intercept and j > 0
-            problem = whole._replace(X=np.delete(X, [0, j] if intercept else [j], 0), intercept=intercept)
+            problem = whole._replace(
+                X=np.delete(X, [0, j] if intercept else [j], 0), intercept=intercept
+            )
             # How the predictor moves, to first order, when the others follow this coefficient.
             path = linear.root @ linear.root[j] @ X / (linear.root[j] @ linear.root[j])
-            estimate, step = linear.coefficients[coefficient], fit.standard_errors[coefficient] * reach / 5
-            below, above = (_trace(fit, problem, X[j], path, estimate, sign * step, reach) for sign in (-1, 1))
+            estimate, step = (
+                linear.coefficients[coefficient],
+                fit.standard_errors[coefficient] * reach / 5,
+            )
+            below, above = (
+                _trace(fit, problem, X[j], path, estimate, sign * step, reach) for sign in (-1, 1)
+            )
             roots = np.array([*(-root for root in reversed(below)), 0, *above])
             if len(roots) >= 4:
                 places = np.linspace(0, len(roots) - 1, 3 * len(roots))
-                found = np.interp([-critical, critical], _spline(roots, places), places, np.nan, np.nan)
+                found = np.interp(
+                    [-critical, critical], _spline(roots, places), places, np.nan, np.nan
+                )
                 limits[row] = estimate + step * (found - len(below))
     unreached = np.isnan(limits).any(axis=1) & ~np.isnan(linear.coefficients[chosen])
     if unreached.any():
@@ -86,7 +100,13 @@ def _profile_limits(fit: Model, chosen: list[int], level: float) -> np.ndarray:
 
 
 def _trace(
-    fit: Model, problem: Problem, x: np.ndarray, path: np.ndarray, estimate: float, step: float, reach: float
+    fit: Model,
+    problem: Problem,
+    x: np.ndarray,
+    path: np.ndarray,
+    estimate: float,
+    step: float,
+    reach: float,
 ) -> list[float]:
     """Give the root of the scaled rise in deviance at each step of one coefficient, up to `reach`."""
     assert fit.glm is not None
@@ -117,4 +137,6 @@ def _spline(values: np.ndarray, places: np.ndarray) -> np.ndarray:
     bends = np.linalg.solve(equations, [thirds[0], *(6 * np.diff(values, 2)), thirds[-1]])
     i = np.minimum(places.astype(int), n - 2)
     ends = ((i, i + 1 - places), (i + 1, places - i))
-    return np.sum([values[at] * share + bends[at] * (share**3 - share) / 6 for at, share in ends], 0)
+    return np.sum(
+        [values[at] * share + bends[at] * (share**3 - share) / 6 for at, share in ends], 0
+    )

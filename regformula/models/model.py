@@ -124,8 +124,10 @@ class Model(Report):
         """The square root of the dispersion."""
         if self.family.fixed_dispersion:
             return 1.0
-        norm = self.linear.residual_norm if self.glm is None else self.glm.pearson**0.5
-        return norm / self.df_residual**0.5 if self.df_residual else np.nan
+        norm = self.linear.residual_norm
+        if self.glm is not None and not self.family.linear:
+            norm = self.glm.pearson**0.5
+        return norm / np.sqrt(self.df_residual) if self.df_residual else np.nan
 
     @property
     def test_df(self) -> float:
@@ -144,7 +146,7 @@ class Model(Report):
     @cached_property
     def log_likelihood(self) -> float:
         rows = self.design.rows
-        if self.glm is not None and isinstance(rows, Frame):
+        if self.glm is not None and not self.family.linear and isinstance(rows, Frame):
             return self.family.log_likelihood(rows.y, self.glm.mu, rows.prior_weights, rows.trials)
         weighted = self.design.inputs.weights is not None
         log_weights = (

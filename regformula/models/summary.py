@@ -62,7 +62,7 @@ class Summary(Report):
             f"Pr(>|{letter}|)": (Kind.P_VALUE, two_sided_tail(statistics, model.test_df)),
         }
         self.df_residual, self.deviance = model.df_residual, model.deviance
-        self.dispersion = model.noise_scale * model.noise_scale
+        self.dispersion = float(model.noise_scale**2)
         self.sigma = self.r_squared = self.adj_r_squared = np.nan
         self.fstatistic: FStatistic | None = None
         if model.family.linear:
@@ -70,7 +70,7 @@ class Summary(Report):
 
     def _explain(self, model: Model) -> None:
         linear, df = model.linear, model.df_residual
-        self.sigma = model.noise_scale
+        self.sigma = float(model.noise_scale)
         ratio = np.divide(linear.explained_norm, linear.residual_norm) ** 2
         unexplained = np.nan if linear.constant_response else 1 / (1 + ratio)
         self.r_squared = float(ratio * unexplained if ratio < 1 else 1 - unexplained)

@@ -7,6 +7,7 @@ import os
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
+from typing import Any
 
 import numpy as np
 
@@ -31,9 +32,14 @@ class _Kernel:
         if cls.compiled is None:
             import numba
 
-            options = {"fastmath": {"reassoc", "contract", "nsz", "arcp"}, "error_model": "numpy"}
-            for helper in (branch.insert_sorted, branch.accumulate, branch.record):
-                numba.extending.register_jitable(**options)(helper)
+            options: dict[str, Any] = {
+                "fastmath": {"reassoc", "contract", "nsz", "arcp"},
+                "error_model": "numpy",
+                # The loop allocates nothing, and counting references to its arrays would dominate.
+                "_nrt": False,
+            }
+            for helper in branch.HELPERS:
+                numba.extending.register_jitable(forceinline=True, **options)(helper)
             cls.compiled = numba.njit(cache=True, nogil=True, **options)(branch.advance)
         return cls.compiled
 

@@ -1,6 +1,6 @@
 """Error distributions and links, after McCullagh and Nelder's Generalized Linear Models.
 
-Means are kept a machine epsilon inside their range, so that a separated fit stays finite and stops
+Probabilities are kept a machine epsilon inside their range, so that a separated fit stays finite and stops
 at the same iteration as R's.
 """
 
@@ -38,7 +38,7 @@ def _logistic(eta: np.ndarray) -> np.ndarray:
 
 _LINKS = {
     "identity": Link(lambda mu: mu, lambda eta: eta, lambda eta, mu: np.ones_like(eta)),
-    "log": Link(np.log, lambda eta: np.maximum(np.exp(eta), _EPS), lambda eta, mu: mu),
+    "log": Link(np.log, lambda eta: np.maximum(np.exp(eta), 1e-150), lambda eta, mu: mu),
     "sqrt": Link(np.sqrt, lambda eta: np.where(eta > 0, eta**2, np.nan), lambda eta, mu: 2 * eta),
     "inverse": Link(lambda mu: 1 / mu, lambda eta: 1 / eta, lambda eta, mu: -(mu**2)),
     "1/mu^2": Link(lambda mu: mu**-2.0, lambda eta: eta**-0.5, lambda eta, mu: -(mu**3) / 2),

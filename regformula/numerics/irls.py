@@ -83,12 +83,12 @@ def irls(
     for iteration in range(1, iterations + 1):  # noqa: B007
         factor, weights = problem.linearised(eta, mu)
         fit = least_squares(factor, intercept)
-        before, old_deviance = eta, deviance
+        before, old_mu, old_deviance = eta, mu, deviance
         for _ in range(60):
             eta = offset + _predictor(fit, X)
             mu = link.mean(eta)
             deviance = float(family.deviance(y, mu, prior))
-            if np.isfinite(deviance):
+            if np.isfinite(deviance) or family.linear:
                 break
             # R gives up if the very first step leaves the range; we retreat towards a flat fit.
             previous = previous or _flat_fit(problem, fit)
@@ -98,7 +98,12 @@ def irls(
         if previous is not None:
             last_step = fit.slopes - previous.slopes
         previous = fit
-        if converged := abs(deviance - old_deviance) < _TOLERANCE * (abs(deviance) + 0.1):
+        converged = abs(deviance - old_deviance) < _TOLERANCE * (abs(deviance) + 0.1)
+        if family.base in ("gaussian", "inverse.gaussian"):
+            # These deviances have units, and in some R's 0.1 would pass any first iteration.
+            moved = np.abs(mu - old_mu).max() / (np.abs(mu).max() or 1)
+            converged = (converged and moved < 1e-2) or moved == 0
+        if converged:
             break
     pearson = float(weights @ ((y - mu) / link.slope(eta, mu)) ** 2)
     return GlmFit(

@@ -40,10 +40,13 @@ def _dot(a: np.ndarray, b: np.ndarray, axis: int) -> tuple[np.ndarray, np.ndarra
 def _gradient(fit: LinearFit, unit: float, block: RowBlock) -> np.ndarray:
     """Give X'Wr about the centre for one block, then r'Wr, with r in units of `unit`."""
     Z, weights = block
-    residual = np.add(*_dot(Z, np.array([-fit.constant, *-fit.slopes, 1])[:, None], 0)) / unit
-    weighted = residual if weights is None else residual * weights
+    leading, rest = _dot(Z, np.array([-fit.constant, *-fit.slopes, 1])[:, None], 0)
+    residual = leading + rest
+    parts = np.array([residual, (leading - residual) + rest]) / unit
+    high, low = parts if weights is None else parts * weights
     Z[1:-1] -= _exact_shift(fit)[:, None]
-    return np.append(np.add(*_dot(Z[:-1], weighted[None], 1)), residual @ weighted)
+    leading, rest = _dot(Z[:-1], high[None], 1)
+    return np.append(leading + (rest + Z[:-1] @ low), parts[0] @ high)
 
 
 def _exact_shift(fit: LinearFit) -> np.ndarray:

@@ -130,7 +130,8 @@ class Criterion:
     def value(self, scores: Scores) -> Any:
         """Give the criterion where it has a standard scale, and else n times a log, as AIC is."""
         if self.name in ("press", "cv"):
-            value = self.n * np.log(scores.error)
+            # These have no penalty, so a hair of one settles exact ties for the smaller model.
+            value = self.n * np.log(scores.error) + 3 * self.tolerance * scores.rank
         elif self.name == "cp":
             value = scores.deviance / self.scale - self.n + self.penalty(scores.rank)
         else:

@@ -1,5 +1,6 @@
 """Scores generalized linear models by maximum likelihood, on all rows and on each fold."""
 
+import itertools
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -95,7 +96,7 @@ class _Fitter:
         pool, models = self.scorer.pool, neighbours(base, drops, adds)
         fits, problem = self._blank(1 + len(models)), self._problem([*base, *adds])
         edges = np.cumsum([0, *(len(pool[block]) for block in [*base, *adds])])
-        groups = [range(start, stop) for start, stop in zip(edges, edges[1:])]
+        groups = [range(start, stop) for start, stop in itertools.pairwise(edges)]
         width = int(edges[len(base)])
         fit = self._fit(base, problem._replace(X=problem.X[:width]), fits, 0)
         self._starts = {}

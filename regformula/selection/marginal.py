@@ -7,6 +7,7 @@ import numpy as np
 from regformula.boundary import public
 from regformula.errors import ArgumentError, ModelError, listing, warn
 from regformula.formulas.coding import factors_of
+from regformula.formulas.design import INTERCEPT
 from regformula.models.anova import response_line
 from regformula.models.model import Model, check_model
 from regformula.numerics.distributions import chi_square_tail, f_tail
@@ -39,14 +40,13 @@ def Anova(fit: Model, type: int | str = 2) -> Table:
     aliased = np.array(design.names)[np.isnan(fit.linear.coefficients)]
     if kind == "III" and len(aliased):
         raise ModelError(f"Type 3 tests are undefined: {listing(aliased)} is aliased. Use type=2.")
-    df, change = _changes(fit, kind)
+    df, change, scaled = _changes(fit, kind)
     labels, notes = list(fit.terms), _coding_notes(fit) if kind == "III" else []
     if fit.glm is not None:
-        statistic = change / fit.noise_scale**2
         columns = {
-            "LR Chisq": (Kind.AMOUNT, statistic),
+            "LR Chisq": (Kind.AMOUNT, scaled),
             "Df": (Kind.COUNT, df),
-            "Pr(>Chisq)": (Kind.P_VALUE, chi_square_tail(statistic, df)),
+            "Pr(>Chisq)": (Kind.P_VALUE, chi_square_tail(scaled, df)),
         }
         heading = [f"Analysis of Deviance Table (Type {kind} tests)", "", response_line(fit)]
         return Table(labels, columns, heading, notes)
@@ -54,12 +54,9 @@ def Anova(fit: Model, type: int | str = 2) -> Table:
         raise ModelError("The model has no residual degrees of freedom to test against.")
     if kind == "III" and fit.linear.intercept:
         t = fit.linear.coefficients[0] / fit.standard_errors[0]
-        labels, df, change = (
-            ["(Intercept)", *labels],
-            np.append(1, df),
-            np.append((t * fit.noise_scale) ** 2, change),
-        )
-    statistic = np.append(change / df / fit.noise_scale**2, np.nan)
+        labels, df, scaled = [INTERCEPT, *labels], np.append(1, df), np.append(t**2, scaled)
+        change = np.append((t * fit.noise_scale) ** 2, change)
+    statistic = np.append(scaled / df, np.nan)
     dfs = np.append(df, fit.df_residual)
     columns = {
         "Sum Sq": (Kind.AMOUNT, np.append(change, fit.deviance)),
@@ -71,8 +68,8 @@ def Anova(fit: Model, type: int | str = 2) -> Table:
     return Table([*labels, "Residuals"], columns, heading, notes)
 
 
-def _changes(fit: Model, kind: str) -> tuple[np.ndarray, np.ndarray]:
-    """Give each term's degrees of freedom, and the rise in deviance without it."""
+def _changes(fit: Model, kind: str) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Give each term's df, and the rise in deviance without it: plain, and over the dispersion."""
     blocks = fit.design.blocks
     variables = [set(block.term) for block in blocks]
     by_relatives = defaultdict(list)
@@ -85,10 +82,11 @@ def _changes(fit: Model, kind: str) -> tuple[np.ndarray, np.ndarray]:
         base = [i for i in range(len(blocks)) if i not in left_out]
         scores = scorer.around([blocks[i] for i in base], [base.index(i) for i in terms], [])
         df[terms] = scores.rank[0] - scores.rank[1:]
-        change[terms] = (scores.deviance[1:] - scores.deviance[0]) * scorer.unit * scorer.unit
+        change[terms] = scores.deviance[1:] - scores.deviance[0]
     for problem in scorer.problems:
         warn(problem)
-    return df, np.where(df > 0, np.maximum(change, 0), np.nan)
+    change = np.where(df > 0, np.maximum(change, 0), np.nan)
+    return df, change * scorer.unit * scorer.unit, change / (fit.noise_scale / scorer.unit) ** 2
 
 
 def _coding_notes(fit: Model) -> list[str]:

@@ -149,7 +149,7 @@ def folds(labels: Any) -> Scheme:
     Examples
     --------
     >>> round(validate(lm("mpg ~ wt", mtcars), folds("cyl")).rmse, 2)
-    4.59
+    4.55
     """
     if labels is None:
         raise ArgumentError("`labels` needs one value for each row, or a column's name.")

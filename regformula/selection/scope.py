@@ -92,12 +92,15 @@ class Scope:
         for i in with_factors:
             term = frozenset(self.terms[i])
             for rest in (term - {label} for label in term if label in self.factors):
-                if rest and rest not in self._positions:
-                    if any(
+                if (
+                    rest
+                    and rest not in self._positions
+                    and any(
                         j != i and rest <= key and len(key) <= len(term)
                         for key, j in self._positions.items()
-                    ):
-                        return False
+                    )
+                ):
+                    return False
         return True
 
     def closure(self, terms: Iterable[int]) -> Candidate:

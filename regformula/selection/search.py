@@ -57,7 +57,10 @@ def with_candidates(fit: Model, terms: Sequence[Term], known: Formula) -> Design
     formula = design.formula.widened(new, known.variables)
     if all(label in design.rows.recipe.codings for term in new for label in term):
         return replace(design, formula=formula)
-    wider = Design.of(replace(formula, raised=known.raised), design.inputs)
+    wider = Design.of(
+        replace(formula, raised=known.raised, repeats_response=known.repeats_response),
+        design.inputs,
+    )
     if lost := design.rows.n - wider.rows.n:
         warn(
             f"Dropped {counted(lost, 'more row')} with missing values in the candidate terms. "

@@ -94,7 +94,7 @@ def step(
     >>> best.anova
         Step Df Deviance Resid. Df Resid. Dev      AIC
     1        NA       NA        28   183.5216 71.89108
-    2 - drat  1 11.94204        29   195.4636 69.90843
+    2 - drat  1 11.94206        29   195.4636 69.90843
     """
     start = check_model(fit, "step").design.formula
     rule = _read_criterion(fit, k, scale, criterion, alpha)

@@ -95,10 +95,8 @@ class Stepwise:
             fresh = [here ^ {term} not in visited for term in terms]
             allowed = allowed & np.reshape(fresh, adding.shape)
         keys = criterion.keys(current, after, adding, allowed)
-        if (
-            criterion.name != "p"
-            and np.any(criterion.value(current) == np.inf)
-            or np.any(criterion.too_large(current.rank))
+        if (criterion.name != "p" and np.any(criterion.value(current) == np.inf)) or np.any(
+            criterion.too_large(current.rank)
         ):
             keys = _escape(criterion, round_)
         best = keys.min(axis=0)

@@ -9,6 +9,7 @@ and then hands the node to the fast loop in `numerics.branch`, which could not c
 import itertools
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -180,11 +181,8 @@ class LinearTree(_Tree):
             float(leaders.margin), leaders.per_size,
         )  # fmt: skip
         size, rank = len(fixed) + len(free), len(fit.kept) + self.scorer.intercept
-        best = np.full(
-            (len(leaders.cuts), min(leaders.nbest, self.scope.count(leaders.most) + 1)), np.inf
-        )
-        for members, worths, visited in search_tree(
-            tree, lambda: new_walk(tree, S, b, fit.rss, size, rank, best)
-        ):
+        nbest = min(leaders.nbest, self.scope.count(leaders.most) + 1)
+        start = partial(new_walk, tree, S, b, fit.rss, size, rank, nbest)
+        for members, worths, visited in search_tree(tree, start):
             leaders.offer_masks(fixed, terms, members, worths)
             self._count(visited)

@@ -1,0 +1,54 @@
+import numpy as np
+import pytest
+
+import regformula as rf
+
+
+@pytest.mark.parametrize(
+    "small, large, nested",
+    [
+        ("hp", "poly(hp, 3)", True),
+        ("cyl", "factor(cyl)", True),
+        ("I(wt + hp)", "wt + hp + qsec", True),
+        ("offset(wt)", "wt", True),
+        ("1", "0 + factor(cyl)", True),
+        ("hp", "wt + qsec", False),
+        ("hp", "0 + hp + wt + qsec", False),
+        ("offset(hp)", "wt", False),
+        ("I(hp + 1e-3 * qsec)", "hp + wt", False),
+    ],
+)
+@pytest.mark.parametrize("fit", [rf.lm, rf.glm])
+def test_only_nested_models_get_a_test(fit, small, large, nested, cars):
+    models = [fit(f"mpg ~ {right}", cars) for right in (small, large)]
+    for table in (rf.anova(*models), rf.anova(*reversed(models))):
+        assert np.isfinite(table["Pr(>F)"].iloc[1]) == nested
+        assert ("not nested" in str(table)) != nested
+
+
+def test_one_name_for_different_values_is_not_nesting(cars):
+    table = rf.anova(rf.lm("mpg ~ wt", cars), rf.lm("mpg ~ wt + hp", cars.assign(wt=cars.qsec)))
+    assert "not nested" in str(table)
+
+
+@pytest.mark.parametrize(
+    "other, message",
+    [
+        (lambda d: rf.lm("mpg ~ wt + hp", d[:29]), "different rows"),
+        (lambda d: rf.lm("mpg ~ wt + hp", d[2:]), "different values"),
+        (lambda d: rf.lm("mpg ~ wt + hp", d[:30], weights="disp"), "different weights"),
+        (lambda d: rf.lm("mpg / 2 ~ wt + hp", d[:30]), "different responses"),
+        (lambda d: rf.glm("mpg ~ wt + hp", d[:30], "Gamma"), "family"),
+    ],
+)
+def test_models_of_different_things_are_refused(other, message, cars):
+    with pytest.raises(rf.ModelError, match=message):
+        rf.anova(rf.lm("mpg ~ wt", cars[:30]), other(cars))
+
+
+def test_type_3_says_when_its_contrasts_mislead(cars):
+    formula = "mpg ~ factor(am) * wt"
+    assert "contr.sum" in str(rf.Anova(rf.lm(formula, cars), type=3))
+    assert "Note" not in str(
+        rf.Anova(rf.lm(formula, cars, contrasts={"factor(am)": "sum"}), type=3)
+    )

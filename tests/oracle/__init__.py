@@ -1,0 +1,1 @@
+"""Compares printed output with R's, live or as recorded."""

@@ -1,0 +1,53 @@
+import numpy as np
+import pytest
+
+import regformula as rf
+from regformula import datasets
+from tests.support import synthetic
+
+
+def test_models_are_refitted_on_their_common_rows():
+    air = datasets.airquality()
+    result = rf.compare(rf.lm("Ozone ~ Wind", air), rf.lm("Ozone ~ Wind + Solar.R", air))
+    expected = rf.anova(*(rf.lm(fit.formula, air.dropna()) for fit in result.models))
+    assert [fit.nobs for fit in result.models] == [111, 111]
+    assert result.to_frame()["p"].iloc[1] == pytest.approx(expected["Pr(>F)"].iloc[1])
+    assert "Model 2 is significantly better than model 1" in str(result)
+    assert "common rows" in str(result)
+
+
+def test_rows_of_different_tables_pair_by_label(cars):
+    result = rf.compare(rf.lm("mpg ~ wt", cars[:25]), rf.lm("mpg ~ wt + hp", cars[5:][::-1]))
+    assert result.to_frame()["rss"].iloc[1] == pytest.approx(
+        rf.lm("mpg ~ wt + hp", cars[5:25]).deviance
+    )
+
+
+@pytest.mark.parametrize("family, response", [(None, "y"), ("poisson", "count")])
+def test_the_measures_are_those_of_a_selection(family, response):
+    formula, scheme = f"{response} ~ x0 + x1 + x2 + b", rf.kfold(4, groups=np.arange(60) // 3)
+    path = rf.select(formula, synthetic(2), family=family, validation=scheme)
+    ours, theirs = rf.compare(*path.models, validation=scheme).to_frame(), path.to_frame()
+    assert list(ours) == list(theirs)
+    np.testing.assert_allclose(ours.iloc[:, 1:], theirs.iloc[:, 1:], rtol=1e-6)
+
+
+def test_models_that_are_not_nested(cars):
+    result = rf.compare(rf.lm("mpg ~ hp", cars), rf.lm("mpg ~ wt + qsec", cars), alpha=0.01)
+    assert result.to_frame()["p"].isna().all()
+    assert "not nested" in str(result)
+    assert result.best.terms == ("wt", "qsec")
+
+
+def test_the_table_that_papers_print(cars):
+    result = rf.compare(rf.lm("mpg ~ wt", cars), rf.lm("mpg ~ wt + hp", cars))
+    table = result.coefficient_table(["Weight", "Both"])
+    lines = [line.split() for line in str(table).splitlines()]
+    assert lines[3:7] == [
+        ["wt", "-5.344***", "-3.878***"],
+        ["(0.559)", "(0.633)"],
+        ["hp", "-0.032**"],
+        ["(0.0090)"],
+    ]
+    assert ["Observations", "32", "32"] in lines
+    assert table.to_frame().loc["hp", ("Both", "estimate")] == result.models[1].coef["hp"]

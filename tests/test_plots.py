@@ -1,0 +1,66 @@
+import itertools
+
+import numpy as np
+import pytest
+from matplotlib import pyplot
+
+import regformula as rf
+from tests.support import synthetic
+
+
+def test_the_diagnostic_panels_show_the_model_s_values(cars):
+    fit = rf.lm("mpg ~ wt + hp", cars)
+    first, _, _, fourth = rf.plot(fit).axes
+    np.testing.assert_allclose(
+        first.collections[0].get_offsets().T, [rf.fitted(fit), rf.residuals(fit)]
+    )
+    np.testing.assert_allclose(
+        fourth.collections[0].get_offsets().T, [rf.hatvalues(fit), rf.rstandard(fit)]
+    )
+    assert {text.get_text() for text in fourth.texts} == set(
+        rf.cooks_distance(fit).nlargest(3).index
+    )
+
+
+def test_paths_show_the_criterion(cars):
+    best = rf.step(rf.lm("mpg ~ .", cars), trace=0)
+    for figure in (rf.plot(best.anova), rf.plot(best, "path"), rf.plot(rf.select("mpg ~ .", cars))):
+        np.testing.assert_allclose(figure.axes[0].lines[0].get_xdata(), best.anova["AIC"])
+
+
+def test_size_shows_the_criterion_and_the_validation_error():
+    result = rf.best_subsets(
+        "event ~ x0 + x1 + a", synthetic(), family="binomial", validation=rf.kfold(3)
+    )
+    for axes, column in zip(rf.plot(result, "size").axes, ("aic", "cv_deviance"), strict=True):
+        np.testing.assert_allclose(axes.lines[0].get_ydata(), result.to_frame()[column])
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        rf.select,
+        lambda fit: rf.best_subsets(fit, max_terms=2),
+        lambda fit: rf.stability(rf.select(fit), n_boot=3),
+    ],
+)
+def test_forty_long_names_neither_overlap_nor_leave_the_figure(make):
+    data = synthetic(n=200, p=40, noise=9).filter(regex="x|y")
+    data.columns = [
+        f"{name}_in_$_per_household_after_tax_and_transfers_{name}" * (1 + (name == "x1"))
+        if name != "y"
+        else name
+        for name in data
+    ]
+    figure = rf.plot(make(rf.lm("y ~ .", data)))
+    figure.canvas.draw()
+    boxes = [label.get_window_extent() for label in figure.axes[0].get_yticklabels()]
+    assert len(boxes) > 20
+    assert all(box.x0 >= 0 for box in boxes)
+    assert not any(a.overlaps(b) for a, b in itertools.pairwise(boxes))
+
+
+@pytest.fixture(autouse=True)
+def close_figures():
+    yield
+    pyplot.close("all")
