@@ -1,9 +1,10 @@
 """What happens once, when a user's call enters the package."""
 
+import contextlib
 import functools
 import inspect
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, ParamSpec, TypeVar
 
 import numpy as np
@@ -19,8 +20,8 @@ T = TypeVar("T")
 class _SingleThreadedBlas:
     """Holds BLAS to one thread while any public call runs.
 
-    NumPy and SciPy each bring a pool of threads that spin while they wait. Our products are small
-    and alternate between the two, so the pools starve each other and a call takes many times longer.
+    NumPy and SciPy each bring a pool of threads that spin while they wait. Our products are mostly
+    small and alternate between the two, so the pools would starve each other.
     """
 
     def __init__(self) -> None:
@@ -40,6 +41,19 @@ class _SingleThreadedBlas:
                 for library in self._libraries:
                     library.set_num_threads(1)
 
+    @contextlib.contextmanager
+    def released(self) -> Iterator[None]:
+        """Give a stretch of large products the threads that the user had."""
+        with self._lock:
+            alone = self._calls == 1
+            for library, threads in self._before if alone else ():
+                library.set_num_threads(threads)
+        try:
+            yield
+        finally:
+            for library in self._libraries if alone else ():
+                library.set_num_threads(1)
+
     def __exit__(self, *_: object) -> None:
         with self._lock:
             self._calls -= 1
@@ -49,6 +63,7 @@ class _SingleThreadedBlas:
 
 
 _BLAS = _SingleThreadedBlas()
+all_threads = _BLAS.released
 
 
 def public(function: Callable[P, T]) -> Callable[P, T]:

@@ -9,6 +9,7 @@ import itertools
 import math
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from functools import reduce
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -121,16 +122,20 @@ def fill(
             out[at] = value[rows]
             at += 1
             continue
-        product = None
+        parts = []
         for label in term:
             key = label, label in indicators
             if key not in coded:
                 columns = codings[label].columns(values[label], rows, key[1])
                 coded[key] = columns.astype(float, copy=False) if len(term) > 1 else columns
-            part = coded[key]
-            if product is not None:
-                part = np.multiply(part[:, None], product, dtype=float).reshape(-1, out.shape[1])
-            product = part
-        assert product is not None
-        out[at : at + len(product)] = product
-        at += len(product)
+            parts.append(coded[key])
+        width = math.prod(map(len, parts))
+        if len(parts) == 2 and min(map(len, parts)) == 1:
+            np.multiply(parts[0], parts[1], out=out[at : at + width])
+        else:
+            out[at : at + width] = reduce(_crossed, parts)
+        at += width
+
+
+def _crossed(fast: np.ndarray, slow: np.ndarray) -> np.ndarray:
+    return (slow[:, None] * fast).reshape(-1, fast.shape[1])

@@ -41,9 +41,10 @@ class Average(Report):
 
     def __init__(self, selection: Selection, delta: float) -> None:
         run, scope = selection.run, selection.run.search.scope
-        own = run.criterion.name in ("aic", "aicc", "bic")
         self._criterion = Criterion(
-            run.criterion.name if own else "aicc", n=run.scorer.n, family=run.scorer.family
+            run.criterion.name if run.criterion.by_likelihood else "aicc",
+            n=run.scorer.n,
+            family=run.scorer.family,
         )
         self._criterion.check(run.scorer.family)
         values = self._criterion.value(selection.scores)

@@ -179,7 +179,7 @@ class Lines:
             and np.abs(round_.after.rank - round_.current.rank).max(initial=0) > 1
         )
         if mixed:
-            breaks = np.append(breaks, np.sinh(np.linspace(-8, 8, 801)))
+            breaks = np.append(breaks, np.sinh(np.linspace(-6, 6, 161)))
         ends = np.array(intervals).ravel()
         inside = breaks[np.searchsorted(ends, breaks) % 2 == 1]
         edges = np.unique(np.concatenate([ends, inside]))

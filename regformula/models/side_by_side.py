@@ -23,7 +23,12 @@ class _SideBySide(Table):
         return self.numbers.copy()
 
     def _parts(self) -> list[Part]:
-        return [*super()._parts(), "", "Standard errors in parentheses.", LEGEND]
+        return [
+            *super()._parts(),
+            "",
+            "Standard errors in parentheses. AIC is that of AIC().",
+            LEGEND,
+        ]
 
 
 def _fixed(value: float, digits: int) -> str:

@@ -17,7 +17,7 @@ from regformula.numerics.system import Solution, System
 _ITERATIONS = 12
 # The predicted fall in scaled deviance at which a candidate is done. That fall is then credited.
 _TOLERANCE = 1e-6
-_BATCH_CELLS = 2**17
+_BATCH_CELLS = 2**16
 
 
 def fit_candidates(
@@ -34,7 +34,7 @@ def fit_candidates(
     """
     system = System(problem.linearised(fit.eta, fit.mu)[0], problem.intercept)
     solution = system.solve(range(width))
-    step = max(8, _BATCH_CELLS // len(problem.y))
+    step = min(max(8, _BATCH_CELLS // len(problem.y)), 64)
     shared = _standardised(problem, system, solution.kept)
     dispersion = 1.0 if problem.family.fixed_dispersion else fit.pearson / len(problem.y)
     for first, batches in (
@@ -42,8 +42,8 @@ def fit_candidates(
         (len(dropped), additions(system, solution, added)),
     ):
         for batch in batches:
-            for start in range(0, len(batch.positions), min(step, 64)):
-                part = batch.take(slice(start, start + min(step, 64)))
+            for start in range(0, len(batch.positions), step):
+                part = batch.take(slice(start, start + step))
                 settled = _advance(problem, system, solution, shared, part, dispersion)
                 for position, deviance, coefficients in settled:
                     yield first + position, part.rank_change, deviance, coefficients

@@ -7,12 +7,15 @@ serves row blocks, folds and partitions alike.
 """
 
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import lru_cache, reduce
 from typing import TypeAlias
 
 import numpy as np
 from scipy.linalg import lapack
+
+from regformula.boundary import all_threads
 
 # A block has one array row per design column, constant first and response last, and its weights.
 RowBlock: TypeAlias = tuple[np.ndarray, np.ndarray | None]
@@ -27,7 +30,7 @@ GRAM_INFLATION = 1e5
 
 def row_slices(n: int, width: int) -> list[slice]:
     """Cut rows into blocks that stay in the processor's cache."""
-    step = max(_BLOCK_CELLS // width, min(2048, 4 * width))
+    step = max(_BLOCK_CELLS // width, min(4096, 8 * width))
     return [slice(start, min(start + step, n)) for start in range(0, n, step)]
 
 
@@ -85,6 +88,11 @@ def triangle(matrix: np.ndarray) -> np.ndarray:
 
 def reduce_rows(blocks: RowBlocks, n: int, width: int) -> Factor:
     """Reduce the rows that `blocks()` yields. The blocks are overwritten."""
+    with all_threads() if width > 200 and n * width**2 > 1e9 else nullcontext():
+        return _reduce(blocks, n, width)
+
+
+def _reduce(blocks: RowBlocks, n: int, width: int) -> Factor:
     if n > 2 * width and n * width**2 > _GRAM_WORK:
         shift = np.zeros(width)
         gram = sum(Z @ Z.T for Z in _shifted(blocks(), shift))
@@ -95,7 +103,9 @@ def reduce_rows(blocks: RowBlocks, n: int, width: int) -> Factor:
     R = np.empty((0, width))
     for Z in _shifted(blocks(), shift):
         if len(R) == width:
-            R = lapack.dtpqrt(0, min(width, 16), R, Z.T, overwrite_a=True, overwrite_b=True)[0]
+            R = lapack.dtpqrt(
+                0, min(width, 16 if width < 200 else 48), R, Z.T, overwrite_a=True, overwrite_b=True
+            )[0]
         else:
             R = triangle(np.concatenate([R, Z.T]) if len(R) else Z.T)
     return Factor(n, shift, R)

@@ -1,7 +1,7 @@
 """Error distributions and links, after McCullagh and Nelder's Generalized Linear Models.
 
-Probabilities are kept a machine epsilon inside their range, so that a separated fit stays finite and stops
-at the same iteration as R's.
+Probabilities are kept a machine epsilon inside their range, so that a separated fit stays finite
+and stops at the same iteration as R's.
 """
 
 import sys
@@ -31,9 +31,10 @@ def _inside(probability: np.ndarray) -> np.ndarray:
 
 
 def _logistic(eta: np.ndarray) -> np.ndarray:
-    odds = np.exp(-eta)
+    odds = np.negative(eta)
+    np.exp(odds, out=odds)
     odds += 1
-    return _inside(np.reciprocal(odds, out=odds))
+    return _inside(np.divide(1, odds, out=odds))
 
 
 _LINKS = {

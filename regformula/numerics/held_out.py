@@ -67,6 +67,19 @@ def errors_of_models(
     return errors
 
 
+def errors_of_chain(
+    chain: Solution, widths: Sequence[int], rows: np.ndarray, leverage: np.ndarray
+) -> np.ndarray:
+    """Give the leave-one-out error of the models that have the first so many columns of a fit."""
+    residuals, leverage = rows[:, -1].copy(), leverage.copy()
+    errors = [_total(residuals, leverage)]
+    for basis, effect in zip(chain.inverse.T @ rows.T[chain.kept], chain.effects):
+        residuals -= effect * basis
+        leverage += basis * basis
+        errors.append(_total(residuals, leverage))
+    return np.array(errors)[list(widths)]
+
+
 class _Models(NamedTuple):
     """Models that have decided on the first terms. What is left is orthogonal to their columns."""
 
@@ -112,7 +125,7 @@ def every_error(
     while stack:
         term, models = stack.pop()
         width = len(groups[term])
-        legal = models.members[:, list(margins[term])].all(axis=1)
+        legal = np.asarray(models.members[:, list(margins[term])].all(axis=1))
         without = models._replace(
             training=models.training[:, width:], passengers=models.passengers[:, width:]
         )

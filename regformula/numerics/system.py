@@ -9,7 +9,7 @@ saved with 10 to 12 digits.
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.linalg import lapack
@@ -130,14 +130,30 @@ class System:
     def _solve(self, columns: Sequence[int]) -> Solution:
         k = len(columns)
         index = np.array([*columns, -1], dtype=np.intp)
-        packed, tau = householder(self.A.T.take(index, axis=0).T)
+        return self._solution(index[:k], *householder(self.A.T.take(index, axis=0).T))
+
+    def solve_without(self, larger: Solution, columns: Sequence[int]) -> Solution | None:
+        """Fit some of a sound fit's columns from its factor, by folding in the rows of the others.
+
+        This is much cheaper than `solve` for a wide model, but the result cannot `rotate`.
+        """
+        stays = np.append(np.isin(larger.kept, columns), True)
+        if len(larger.packed) < len(stays) or larger.kept[stays[:-1]].tolist() != list(columns):
+            return None
+        R = upper(larger.packed[: len(stays)])[:, stays]
+        packed = lapack.dtpqrt(0, min(len(columns) + 1, 32), R[stays], R[~stays])[0]
+        return self._solution(larger.kept[stays[:-1]], packed, np.empty(0))
+
+    @staticmethod
+    def _solution(kept: np.ndarray, packed: np.ndarray, tau: np.ndarray) -> Solution:
+        k = len(kept)
         inverse = upper(packed[:k, :k])
         if k:
             inverse, singular = lapack.dtrtri(inverse, overwrite_c=True)
             if singular:
                 inverse[:] = np.nan
         rss = float(packed[k, k]) ** 2 if k < len(packed) else 0.0
-        return Solution(index[:k], inverse, packed[:k, k], rss, packed, tau)
+        return Solution(kept, inverse, packed[:k, k], rss, packed, tau)
 
     def _sound(self, columns: np.ndarray, inverse: np.ndarray, diagonal: np.ndarray) -> np.ndarray:
         """Apply the rank rule. A column of the inverse factor is (-b, 1) / e."""
@@ -176,17 +192,35 @@ class System:
         aliased = [column for column in columns if column not in kept]
         return aliased, solution.inverse @ solution.rotate(self.A[:, aliased])[: len(kept)]
 
+    def solve_chain(self, models: Sequence[Sequence[int]]) -> Solution | None:
+        """If models nest and none is aliased, fit the largest so that each is its first columns."""
+        if not 3 < len(models) <= len(self.A):
+            return None
+        order: dict[int, None] = {}
+        for model in sorted(models, key=len):
+            order.update(dict.fromkeys(model))
+            if len(order) > len(model):
+                return None
+        solution = self.solve(list(order))
+        return solution if len(solution.kept) == len(order) else None
+
     def solve_many(self, models: Sequence[Sequence[int]]) -> Iterator[Solutions]:
-        """Fit many models, those of one width together."""
+        """Fit many models: those of one width together, or a nested chain from its largest."""
+        if (chain := self.solve_chain(models)) is not None:
+            rss = np.cumsum(np.append(chain.rss, chain.effects[::-1] ** 2))[::-1]
+            for position, k in enumerate(map(len, models)):
+                fields = position, chain.kept[:k], chain.inverse[:k, :k], chain.effects[:k], rss[k]
+                yield Solutions(*(np.asarray(field)[None] for field in fields))
+            return
         for positions, stack in by_length(models):
             k = stack.shape[1]
             step = max(1, _STACK_CELLS // (len(self.A) * (k + 1)))
             for start in range(0, len(stack), step):
                 part, columns = positions[start : start + step], stack[start : start + step]
-                sound = np.zeros(len(part), dtype=bool)
+                sound: Any = np.zeros(len(part), dtype=bool)
                 if len(part) > 2 and 0 < k < len(self.A):
                     index = np.column_stack([columns, np.full(len(part), -1)])
-                    R = np.linalg.qr(self.A.T[index].transpose(0, 2, 1), mode="r")
+                    R: Any = np.linalg.qr(self.A.T[index].transpose(0, 2, 1), mode="r")
                     diagonal = R.diagonal(axis1=1, axis2=2).copy()
                     R[(np.abs(diagonal[:, :k]) < 1e-30).any(axis=1)] = np.eye(k + 1)
                     inverse = np.linalg.inv(R[:, :k, :k])

@@ -16,7 +16,6 @@ TITLES = {
     "press": "PRESS", "cv": "validation error", "p": "p-value",
 }  # fmt: skip
 _LINEAR_ONLY = ("cp", "adj_r2", "press")
-_LIKELIHOOD = ("aic", "aicc", "bic")
 
 
 class Test(NamedTuple):
@@ -82,10 +81,14 @@ class Criterion:
     def title(self) -> str:
         return TITLES[self.name]
 
+    @property
+    def by_likelihood(self) -> bool:
+        return self.name in ("aic", "aicc", "bic")
+
     def applies_to(self, family: Family) -> bool:
         if self.name in _LINEAR_ONLY:
             return family.linear
-        return not (family.quasi and self.name in _LIKELIHOOD)
+        return not (family.quasi and self.by_likelihood)
 
     def check(self, family: Family) -> None:
         if not self.applies_to(family):

@@ -9,13 +9,15 @@ from regformula.formulas.coding import Block
 from regformula.formulas.frame import Rows
 from regformula.numerics.factor import Factor, RowBlock
 from regformula.numerics.families import gaussian
-from regformula.numerics.held_out import errors_of_models, errors_of_moves
+from regformula.numerics.held_out import errors_of_chain, errors_of_models, errors_of_moves
 from regformula.numerics.moves import Moves, additions, drops
 from regformula.numerics.system import Solution, System
 from regformula.selection.scorer import Blocks, Scorer, Scores, neighbours
 from regformula.selection.splits import Fold, Predictor, Splits
 
 Columns = Sequence[Sequence[int]]
+# From this many columns, a backward step updates the last factor instead of making a new one.
+_WIDE = 80
 
 
 def passengers(system: System, block: RowBlock) -> tuple[np.ndarray, np.ndarray]:
@@ -27,16 +29,6 @@ def passengers(system: System, block: RowBlock) -> tuple[np.ndarray, np.ndarray]
 
 def _on_block(system: System, errors: Callable[..., np.ndarray], block: RowBlock) -> np.ndarray:
     return errors(*passengers(system, block))
-
-
-def _moves(
-    system: System, columns: list[int], dropped: Columns, added: Columns
-) -> tuple[Solution, list[Moves]]:
-    fit = system.solve(columns)
-    moves = list(drops(system, fit, columns, dropped)) if dropped else []
-    for batch in additions(system, fit, added) if added else ():
-        moves.append(batch._replace(positions=batch.positions + len(dropped)))
-    return fit, moves
 
 
 class LinearScorer(Scorer):
@@ -60,6 +52,7 @@ class LinearScorer(Scorer):
         self.factor = self._known[1] if self._known and known else self.rows.factor(blocks)
         self.system = System(self.factor, self.intercept)
         self._fold_systems: dict[Splits, dict[Fold, tuple[System, np.ndarray]]] = {}
+        self._last: dict[System, Solution] = {}
         size = float(self.system.scale[-1])
         self.unit = 1.0 if 1e-100 < size < 1e100 else size
         self.total = (size / self.unit) ** 2
@@ -130,7 +123,9 @@ class LinearScorer(Scorer):
         for stack in self.system.solve_many(models):
             kept[stack.positions], rss[stack.positions] = stack.kept.shape[1], stack.rss
             fits += [stack] * press
-        if press:
+        if press and (chain := self.system.solve_chain(models)) is not None:
+            error = self._over_rows(partial(errors_of_chain, chain, list(map(len, models))))
+        elif press:
             error = self._over_rows(partial(errors_of_models, fits, count))
         elif self.splits is not None:
             error = self._over_folds(
@@ -138,11 +133,23 @@ class LinearScorer(Scorer):
             )
         return self.scores(kept, rss, error)
 
+    def _moves(
+        self, system: System, columns: list[int], dropped: Columns, added: Columns
+    ) -> tuple[Solution, list[Moves]]:
+        fit = None
+        if len(columns) > _WIDE and not added and system in self._last:
+            fit = system.solve_without(self._last[system], columns)
+        self._last[system] = fit = fit or system.solve(columns)
+        moves = list(drops(system, fit, columns, dropped)) if dropped else []
+        for batch in additions(system, fit, added) if added else ():
+            moves.append(batch._replace(positions=batch.positions + len(dropped)))
+        return fit, moves
+
     def around(self, base: Blocks, drops: Sequence[int], adds: Blocks) -> Scores:
         self.require([*base, *adds])
         columns, count = self.columns(base), len(drops) + len(adds)
         groups = [self.pool[base[place]] for place in drops], [self.pool[block] for block in adds]
-        fit, moves = _moves(self.system, columns, *groups)
+        fit, moves = self._moves(self.system, columns, *groups)
         kept, rss, error = np.full(1 + count, len(fit.kept)), np.full(1 + count, np.nan), None
         rss[0] = fit.rss
         for batch in moves:
@@ -153,7 +160,7 @@ class LinearScorer(Scorer):
         elif self.splits is not None:
             error = self._over_folds(
                 lambda system, rows: errors_of_moves(
-                    *_moves(system, columns, *groups), count, rows, None
+                    *self._moves(system, columns, *groups), count, rows, None
                 )
             )
         scores = self.scores(kept, rss, error)

@@ -142,7 +142,10 @@ def measure_tables(
             *Table(labels, {**leading, **columns}, digits=digits, starred=False)._parts(),
         ] * bool(columns)
 
-    fits = table(["n_terms", "deviance", "adj_r2", "sigma", "aic", "aicc", "bic", extra], first, 5)
+    shown_too = [extra] if extra in ("cp", "press") else []
+    fits = table(
+        ["n_terms", "deviance", "adj_r2", "sigma", "aic", "aicc", "bic", *shown_too], first, 5
+    )
     return fits + table(
         ["cv_deviance", "rmse", "mae", "r2_pred", "f", "lrt", "df1", "df2", "p"], {}, 5
     )

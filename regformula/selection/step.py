@@ -113,9 +113,9 @@ def step(
         start=start.terms,
         power_hierarchy=power_hierarchy,
     )
-    if direction != "backward" and (direction == "forward" or not start.terms):
-        if not terms.addable(terms.find(start.terms)):
-            _warn_nothing_to_add(fit)
+    must_add = direction == "forward" or (direction == "both" and not start.terms)
+    if must_add and not terms.addable(terms.find(start.terms)):
+        _warn_nothing_to_add(fit)
     method = Stepwise(
         terms,
         replace(start, typed=None),
@@ -128,8 +128,9 @@ def step(
     run.check_start(terms.find(start.terms))
     notes = [f"Dropped {counted(design.rows.incomplete, 'incomplete row')} before the search."]
     notes *= design.rows.incomplete > 0
-    formula, changes, path = method.start, [""], []
-    for round_ in method.rounds(run.scorer, run.criterion):
+    formula, changes = method.start, [""]
+    path: list[Round] = []
+    for round_ in method.rounds(run.scorer, run.criterion, shown=bool(trace)):
         if trace:
             print(_trace(run, formula, round_, fit.glm is None, test, None if path else notes))
         if round_.regretted:

@@ -74,11 +74,11 @@ class Stepwise:
             after = after._replace(misfit=current.misfit + _rise(scorer, before, after))
         return Round(model, current, terms, np.arange(len(terms)) >= len(drops), before, after)
 
-    def round(self, scorer: Scorer, model: Candidate, moving: bool = True) -> Round:
-        """Score every legal move."""
-        drops = self.scope.droppable(model) if self.backward and moving else []
-        adds = self.scope.addable(model) if self.forward and moving else []
-        return self.score(scorer, model, drops, adds)
+    def round(self, scorer: Scorer, model: Candidate, staying: Collection[int] = ()) -> Round:
+        """Score every legal move, but for dropping terms that are known to stay."""
+        drops = self.scope.droppable(model) if self.backward else []
+        adds = self.scope.addable(model) if self.forward else []
+        return self.score(scorer, model, [i for i in drops if model[i] not in staying], adds)
 
     def choose(
         self, criterion: Criterion, round_: Round, visited: Collection[frozenset[int]]
@@ -95,21 +95,22 @@ class Stepwise:
             fresh = [here ^ {term} not in visited for term in terms]
             allowed = allowed & np.reshape(fresh, adding.shape)
         keys = criterion.keys(current, after, adding, allowed)
-        if (criterion.name != "p" and np.any(criterion.value(current) == np.inf)) or np.any(
-            criterion.too_large(current.rank)
-        ):
+        if not np.all(keys > -np.inf) or np.any(criterion.too_large(current.rank)):
             keys = _escape(criterion, round_)
         best = keys.min(axis=0)
         first = (keys <= best + criterion.tolerance).argmax(axis=0)
         return np.where(best < -criterion.tolerance, first, -1)
 
-    def rounds(self, scorer: Scorer, criterion: Criterion) -> Iterator[Round]:
-        """Take the best move until none improves the model."""
+    def rounds(self, scorer: Scorer, criterion: Criterion, shown: bool = False) -> Iterator[Round]:
+        """Take the best move until none improves the model. Rounds to be `shown` have every move."""
         model = self.scope.find(self.start.terms)
         visited: set[frozenset[int]] = set()
-        last = np.inf
+        last, floors = np.inf, _Floors(self.scope, scorer, criterion, shown)
         for taken in range(self.steps + 1):
-            round_ = self.round(scorer, model, moving=taken < self.steps)
+            if taken < self.steps:
+                round_ = self.round(scorer, model, floors.staying)
+            else:
+                round_ = self.score(scorer, model, [], [])
             if self.like_r and not (self.scope.stable and scorer.family.linear):
                 value = criterion.value(round_.current)
                 if value >= last + 1e-7 or frozenset(model) in visited:
@@ -117,11 +118,12 @@ class Stepwise:
                     return
                 last = value
             visited.add(frozenset(model))
-            choice = int(self.choose(criterion, round_, visited))
-            yield round_._replace(choice=choice)
-            if choice < 0:
+            round_ = round_._replace(choice=int(self.choose(criterion, round_, visited)))
+            yield round_
+            if round_.choice < 0:
                 return
-            model = self.scope.toggled(model, round_.terms[choice])
+            floors.update(round_)
+            model = self.scope.toggled(model, round_.terms[round_.choice])
 
     def edited(self, formula: Formula, round_: Round) -> Formula:
         """Apply a round's move to its formula, as R's `update` would."""
@@ -131,6 +133,37 @@ class Stepwise:
             return formula.rewritten(formula.terms)
         place = round_.model.index(term)
         return formula.rewritten(formula.terms[:place] + formula.terms[place + 1 :])
+
+
+class _Floors:
+    """Spares a glm's search the drops that cannot win, which are also the slowest to fit.
+
+    While terms only leave, the misfit without a term can only rise, so its last value is a floor.
+    """
+
+    def __init__(self, scope: Scope, scorer: Scorer, criterion: Criterion, shown: bool) -> None:
+        self._scope, self._scorer, self._criterion = scope, scorer, criterion
+        applies = scope.stable and scorer.family.fixed_dispersion and criterion.by_likelihood
+        self._misfits: dict[int, float] | None = {} if applies and not shown else None
+        self.staying: set[int] = set()
+
+    def update(self, round_: Round) -> None:
+        """Take in a round whose move has been chosen."""
+        if self._misfits is None:
+            return
+        drops = len(round_.terms) - int(round_.adding.sum())
+        self._misfits.update(zip(round_.terms[:drops], round_.after.misfit))
+        if round_.adding[round_.choice] or self._scorer.problems:
+            self._misfits.clear()
+        chosen = round_.after.take(round_.choice)
+        value, codings = self._criterion.value(chosen), self._scorer.rows.recipe.codings
+        self.staying = {
+            term
+            for term, misfit in self._misfits.items()
+            if misfit
+            + self._criterion.penalty(chosen.rank - self._scope.full_blocks[term].width(codings))
+            > value + 1e-3
+        }
 
 
 def _rise(scorer: Scorer, before: Scores, after: Scores) -> np.ndarray:

@@ -3,7 +3,7 @@ import pytest
 
 import regformula as rf
 from regformula import datasets
-from regformula.selection import scorer
+from regformula.selection import linear_scorer, scorer
 from tests.support import numbers, quiet, synthetic
 
 
@@ -34,6 +34,22 @@ def test_a_wide_scope_is_coded_only_as_its_terms_become_legal(monkeypatch):
     whole = rf.step(start, scope, trace=0)
     monkeypatch.setattr(scorer, "_WHOLE_SCOPE", 10)
     assert str(rf.step(start, scope, trace=0).anova) == str(whole.anova)
+
+
+@pytest.mark.parametrize("criterion", ["bic", "press", "cv"])
+def test_updating_the_factor_of_a_wide_model_changes_nothing(criterion, monkeypatch):
+    fit = rf.lm(f"y ~ {numbers(12)} + a * b", synthetic(n=200, p=12, noise=4))
+    fresh = rf.step(fit, criterion=criterion, trace=0).anova
+    monkeypatch.setattr(linear_scorer, "_WIDE", 0)
+    assert str(rf.step(fit, criterion=criterion, trace=0).anova) == str(fresh)
+    assert len(fresh) > 5
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_glm_takes_the_same_path_with_and_without_a_trace(seed):
+    fit = rf.glm(f"event ~ {numbers(10)} + b", synthetic(seed, n=150, p=10, rho=0.8), "binomial")
+    silent, traced = (rf.step(fit, direction="both", trace=trace).anova for trace in (0, 1))
+    assert list(silent["Step"]) == list(traced["Step"])
 
 
 def test_a_scope_too_wide_to_code_whole():
