@@ -1,7 +1,7 @@
 """The largest jobs that regformula takes on. Past these it raises `LimitError` at once."""
 
 FORMULA_CHARACTERS = 500_000
-FORMULA_DEPTH = 50
+FORMULA_DEPTH = 100
 TERMS = 100_000
 DESIGN_COLUMNS = 10_000
 # Rows times columns, where a whole design has to be in memory: `glm` and `model_matrix`.
@@ -10,8 +10,8 @@ DESIGN_CELLS = 1_000_000_000
 FUNCTION_COLUMNS = 1_000
 
 # Best subsets, in candidate models: m free terms make 2**m.
-MODELS_BY_SIZE = 2**70
-MODELS_OVERALL = 2**160
+MODELS_BY_SIZE = 2**90
+MODELS_OVERALL = 2**200
 MODELS_GLM = 2**30
 MODELS_LISTED = 2**20
 MODELS_REFITTED = 2**14

@@ -43,7 +43,7 @@ def plot(x: Any, kind: str | None = None) -> "Figure":
     4
     """
     if isinstance(x, Model):
-        kinds = ("diagnostics", "path") if x.anova is not None else ("diagnostics",)
+        kinds = ["diagnostics"] + ["path"] * (x.anova is not None)
         if one_of("kind", kind or "diagnostics", kinds) == "diagnostics":
             return _diagnostics(x)
         x = x.anova
@@ -53,7 +53,7 @@ def plot(x: Any, kind: str | None = None) -> "Figure":
             [step or "start" for step in x["Step"]], x[title].to_numpy(), title, "Stepwise path"
         )
     if isinstance(x, Selection):
-        kinds = ("path", "tiles", "size") if x.is_path else ("tiles", "size")
+        kinds = ["path"] * x.is_path + ["tiles", "size"]
         draw = {"path": _selection_path, "tiles": _tiles, "size": _by_size}
         return draw[one_of("kind", kind or kinds[0], kinds)](x)
     if isinstance(x, Stability):
@@ -142,7 +142,8 @@ def _panel(
         taken.append(spot)
         side = -1 if spot[0] > 0.6 else 1
         axes.annotate(
-            _text(labels[row], 24), (x[row], y[row]), (5 * side, 2 - 9 * below),
+            _text(labels[row], 24), (x[row], y[row]), ((5 + 9 * below) * side, 3 - 12 * below),
+            arrowprops={"arrowstyle": "-", "color": _FAINT, "linewidth": 0.6} if below else None,
             textcoords="offset points", fontsize=8, ha="right" if side < 0 else "left",
         )  # fmt: skip
 

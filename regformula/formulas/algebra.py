@@ -7,8 +7,6 @@ from R's in precedence or meaning.
 
 import math
 from collections.abc import Iterable, Iterator, MutableMapping
-from functools import reduce
-from operator import mul
 from typing import Any, TypeAlias
 
 from formulaic.parser.types import Factor, FormulaParser, Operator, OperatorResolver, Term, Token
@@ -49,47 +47,17 @@ def _remove(left: _Terms, right: _Terms) -> _Terms:
     return left
 
 
-def _interact(left: _Terms, right: _Terms) -> _Terms:
-    # Products repeat at most a few times each in any formula that people write.
-    _check_count(len(left) * len(right) / 20)
-    products: _Terms = {}
-    for a in left:
-        _add(products, dict.fromkeys(a * b for b in right))
-    return products
-
-
-def _within(left: _Terms, right: _Terms) -> _Terms:
-    return _interact(left, {reduce(mul, right): None}) if right else left
-
-
-def _cross(left: _Terms, right: _Terms) -> _Terms:
-    products = _interact(left, right)
-    # In R, nothing crossed with or nested over something is still nothing.
-    return _add(_add(left, right), products) if left else left
-
-
-def _nest(left: _Terms, right: _Terms) -> _Terms:
-    return _add(left, _within(right, left)) if left else left
-
-
-def _power(base: _Terms, exponent: int) -> _Terms:
-    exponent = min(exponent, len(base))
-    singles = sum(len(term.factors) == 1 for term in base)
-    _check_count(sum(math.comb(singles, order) for order in range(1, min(exponent, 20) + 1)))
-    result = base
-    for _ in range(exponent - 1):
-        result = _interact(base, result)
-    return result
-
-
-_ACTIONS = {
-    "+": _add, "-": _remove, "*": _cross, "/": _nest, "%in%": _within, ":": _interact, "^": _power,
-}  # fmt: skip
+_SYMBOLS = ("+", "-", "*", "/", "%in%", ":", "^")
 
 
 class _ROperators(OperatorResolver):
+    """The operators for one formula, which share a budget of work."""
+
+    _products = 0
+
     @property
     def operators(self) -> list[Operator]:
+        actions = _add, _remove, self._cross, self._nest, self._within, self._interact, self._power
         return [
             Operator(
                 symbol,
@@ -98,8 +66,38 @@ class _ROperators(OperatorResolver):
                 associativity="left",
                 to_terms=action,
             )
-            for symbol, action in _ACTIONS.items()
+            for symbol, action in zip(_SYMBOLS, actions)
         ]
+
+    def _interact(self, left: _Terms, right: _Terms) -> _Terms:
+        # Products repeat only a few times each in any formula that people write.
+        self._products += len(left) * len(right)
+        _check_count(self._products / 10)
+        products: _Terms = {}
+        for a in left:
+            _add(products, dict.fromkeys(a * b for b in right))
+        return products
+
+    def _within(self, left: _Terms, right: _Terms) -> _Terms:
+        whole = Term(factor for term in right for factor in term.factors)
+        return self._interact(left, {whole: None})
+
+    def _cross(self, left: _Terms, right: _Terms) -> _Terms:
+        products = self._interact(left, right)
+        # In R, nothing crossed with or nested over something is still nothing.
+        return _add(_add(left, right), products) if left else left
+
+    def _nest(self, left: _Terms, right: _Terms) -> _Terms:
+        return _add(left, self._within(right, left)) if left else left
+
+    def _power(self, base: _Terms, exponent: int) -> _Terms:
+        exponent = min(exponent, len(base))
+        singles = sum(len(term.factors) == 1 for term in base)
+        _check_count(sum(math.comb(singles, order) for order in range(1, min(exponent, 20) + 1)))
+        result = base
+        for _ in range(exponent - 1):
+            result = self._interact(base, result)
+        return result
 
 
 class _Operand(Token):
@@ -120,13 +118,10 @@ class _RParser(FormulaParser):
         return context["tokens"]
 
 
-_PARSER = _RParser(_ROperators())
-
-
 def is_variable(node: Expression) -> bool:
     """Tell a variable, such as `log(x)` or `x > 3`, from the formula's own syntax."""
     if isinstance(node, Chain):
-        return not all(operator in _ACTIONS for operator in node.operators)
+        return not all(operator in _SYMBOLS for operator in node.operators)
     return node.operator == "!" if isinstance(node, Prefix) else not isinstance(node, Constant)
 
 
@@ -138,7 +133,7 @@ class Expansion:
         self.variables: dict[str, Expression] = {}
         self.raised: list[str] = []
         tokens = list(self._tokens(right, True))
-        terms = _PARSER.get_terms("", context={"tokens": tokens}).root
+        terms = _RParser(_ROperators()).get_terms("", context={"tokens": tokens}).root
         self.terms = sorted(([factor.expr for factor in term.factors] for term in terms), key=len)
 
     def _operand(self, nodes: Iterable[Expression]) -> _Operand:

@@ -86,7 +86,7 @@ def _no_rows(census: Census) -> DataError:
     shown = ", ".join(f"{label!r} in {counted(census.absent[label], 'row')}" for label in worst[:4])
     return DataError(
         f"None of the {census.incomplete:,} rows is complete. Values are missing from "
-        f"{shown or '`subset`'}. Drop an empty column from the data, or leave it out of the formula."
+        f"{shown or '`subset`'}. Drop an empty column, or leave it out of the formula."
     )
 
 

@@ -5,8 +5,10 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
+import numpy as np
+
 from regformula.errors import ArgumentError
-from regformula.formulas.binding import bind
+from regformula.formulas.binding import bind, drop_unused_levels
 from regformula.formulas.caller import caller_variables, capture, name_of
 from regformula.formulas.coding import Block, code_terms, column_ranges, factors_of
 from regformula.formulas.contrasts import Contrast
@@ -37,6 +39,15 @@ class Design:
         nodes = [formula.response, *formula.variables.values(), *formula.offsets, *vectors]
         inputs = replace(inputs, captured=capture(nodes, inputs.source, inputs.captured))
         return cls(formula, inputs, bind(formula, inputs))
+
+    def restricted(self, rows: Rows) -> "Design":
+        """Move to some of these rows, as if they were all the data, and stay there in `update`."""
+        inputs = self.inputs
+        if isinstance(rows, Frame):
+            chosen = np.zeros(len(rows.index), dtype=bool)
+            chosen[rows.positions] = True
+            inputs = with_arguments(inputs, {"subset": chosen})
+        return Design(self.formula, inputs, drop_unused_levels(rows))
 
     @property
     def family(self) -> Family | None:

@@ -56,8 +56,9 @@ def _lessons(
         if isinstance(node, Name) and node.name in source:
             if dtypes[source.key(node.name)].kind not in "iufbm":
                 yield node, True
-        elif isinstance(node, Call) and (function := find_function(node.function)):
-            if learns(function) and any(name in source for name in names_in(node)):
+        elif isinstance(node, Call) and any(name in source for name in names_in(node)):
+            function = find_function(node.function)
+            if function is not None and learns(function):
                 yield node, node.function in LEARN_LEVELS
 
 

@@ -103,7 +103,8 @@ def located(message: str, place: Place | None) -> str:
         return message
     start, stop = max(0, place.start - 50), min(place.stop, place.start + 60)
     shown = re.sub(r"\s", " ", place.text[start : stop + 15])
-    return f"{message}\n    {shown}\n    {' ' * (place.start - start)}{'^' * max(1, stop - place.start)}"
+    carets = " " * (place.start - start) + "^" * max(1, stop - place.start)
+    return f"{message}\n    {shown}\n    {carets}"
 
 
 def fault(message: str, node: Node) -> FormulaError:
@@ -120,6 +121,14 @@ class _Token(NamedTuple):
 def _unquote(text: str) -> str:
     escapes = {"n": "\n", "t": "\t", "r": "\r"}
     return re.sub(r"\\(.)", lambda m: escapes.get(m[1], m[1]), text[1:-1], flags=re.DOTALL)
+
+
+def _check_depth(depth: int) -> None:
+    if depth > limits.FORMULA_DEPTH:
+        raise LimitError(
+            f"The formula nests more than {limits.FORMULA_DEPTH} levels deep. "
+            "Compute the inner part as a column."
+        )
 
 
 class _Parser:
@@ -171,11 +180,7 @@ class _Parser:
 
     def expression(self, lowest: int = 0) -> Expression:
         self.depth += 1
-        if self.depth > 2 * limits.FORMULA_DEPTH:
-            raise LimitError(
-                f"The formula nests more than {limits.FORMULA_DEPTH} levels deep. "
-                "Compute the inner part as a column."
-            )
+        _check_depth(self.depth)
         first = self.next
         left = self.operand()
         while (level := PRECEDENCE.get(self.next.text, -1)) >= lowest:
@@ -242,6 +247,9 @@ def parse(text: str) -> Expression:
     parser = _Parser(text)
     tree = parser.expression()
     parser.expect("")
+    level, depth = [tree], 0
+    while level := [child for node in level for child in children(node)]:
+        _check_depth(depth := depth + 1)
     return tree
 
 

@@ -102,10 +102,12 @@ class Formula:
         variables = {label: self.variables[label] for term in written for label in term}
         return self._with(written, _ordered(written, variables), variables)
 
+    def with_clues(self, other: "Formula") -> "Formula":
+        return replace(self, raised=other.raised, repeats_response=other.repeats_response)
+
     def simplified(self) -> "Formula":
-        """Write out this formula's own terms, keeping the clues in its text."""
-        clues = {"raised": self.raised, "repeats_response": self.repeats_response}
-        return replace(self.rewritten(self.terms), **clues)  # type: ignore[arg-type]
+        """Write out this formula's own terms."""
+        return self.rewritten(self.terms).with_clues(self)
 
     def widened(self, terms: Sequence[Term], known: Mapping[str, Expression]) -> "Formula":
         """Append terms, keeping this formula's order of variables."""

@@ -83,18 +83,15 @@ class Matrix:
 
 Value: TypeAlias = np.ndarray | Logical | Categories | Matrix
 
-_PUNCTUATION = {char: i for i, char in enumerate("\t\n _-,;:!?.'\"()[]{}@*/\\&#%`^+<=>|~$")}
+# Spaces, punctuation and symbols sort before digits, in this order, and accents count for nothing.
+_SYMBOLS = {ord(char): i for i, char in enumerate("\t\n _-,;:!?.'\"()[]{}@*/\\&#%`^+<=>|~$")}
+_LETTERS = _SYMBOLS | dict.fromkeys(range(0x300, 0x370))
 
 
-def _collation_key(label: str) -> tuple[Any, ...]:
+def _collation_key(label: str) -> tuple[str, str, str]:
     """Sort as R does in most locales: by letters first, then by accents, then lower case first."""
-    parts = unicodedata.normalize("NFD", label)
-    letters = [
-        _PUNCTUATION.get(char, ord(char) + 100)
-        for char in parts.casefold()
-        if not unicodedata.combining(char)
-    ]
-    return letters, parts.casefold(), label.swapcase()
+    folded = unicodedata.normalize("NFD", label).casefold()
+    return folded.translate(_LETTERS), folded, label.swapcase()
 
 
 def label_of(value: object) -> str:
@@ -102,22 +99,26 @@ def label_of(value: object) -> str:
     if isinstance(value, bool | np.bool_):
         return str(bool(value)).upper()
     if isinstance(value, float | np.floating):
-        whole = float(value).is_integer() and abs(value) < 1e15
+        whole = float(value).is_integer() and abs(float(value)) < 1e15
         return str(int(value)) if whole else format_number(float(str(value)), 15)
     if isinstance(value, pd.Timestamp):
         return str(value).removesuffix(" 00:00:00")
     return str(value)
 
 
-def from_codes(codes: np.ndarray, uniques: Iterable[object], **traits: bool) -> Categories:
+def from_codes(
+    codes: np.ndarray, uniques: Iterable[object], ordered: bool = False, is_text: bool = False
+) -> Categories:
     """Make a factor, merging the levels whose labels are the same."""
     labels = tuple(map(label_of, uniques))
-    return Categories(codes.astype(np.int32), labels, **traits).with_levels(dict.fromkeys(labels))  # type: ignore[arg-type]
+    categories = Categories(codes.astype(np.int32), labels, ordered, is_text)
+    return categories.with_levels(dict.fromkeys(labels))
 
 
 def from_text(values: Any) -> Categories:
     """Read labels, and sort them as R would."""
-    text = from_codes(*pd.factorize(values), is_text=True)
+    codes, uniques = pd.factorize(values)
+    text = from_codes(codes, uniques, is_text=True)
     return text.with_levels(sorted(text.levels, key=_collation_key))
 
 

@@ -1,6 +1,5 @@
 """`average`: model averaging by Akaike weights, after Burnham and Anderson (2002, 2004)."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -10,12 +9,10 @@ import pandas as pd
 from regformula import limits
 from regformula.boundary import public
 from regformula.errors import ArgumentError, ModelError, number_in, one_of
-from regformula.formulas.coding import column_ranges
-from regformula.formulas.design import INTERCEPT
 from regformula.formulas.new_data import bind_new
+from regformula.inference.selected import Layout
 from regformula.models.predict import labelled, new_source
 from regformula.numerics.distributions import two_sided_tail
-from regformula.numerics.least_squares import LinearFit
 from regformula.numerics.system import column_norms
 from regformula.selection.criteria import Criterion
 from regformula.selection.report import Selection
@@ -69,28 +66,15 @@ class Average(Report):
         self._legal = len(legal) if legal else 2 ** (len(scope.terms) - len(scope.forced))
         self._exact_count = bool(legal) or not any(scope.margins)
         self.share = len(chosen) / self._legal
-        used = {block for model in self._models for block in scope.blocks(model)}
-        self._pool = sorted(used, key=lambda block: (scope.find([block.term]), block))
-        codings, start = run.rows.recipe.codings, int(scope.formula.intercept)
-        self._places = dict(zip(self._pool, column_ranges(self._pool, codings)))
-        names = [INTERCEPT] * start + [
-            name for block in self._pool for name in block.names(codings)
-        ]
+        self._layout = layout = Layout(run.search, self._models)
         self._fits = [run.estimates_and_scale(model) for model in self._models]
-        estimates, errors = np.zeros((2, len(chosen), len(names)))
-        for i, (columns, fit, scale) in enumerate(self._each()):
-            places = np.array([0] * start + [start + column for column in columns], dtype=int)[
-                fit.estimable
-            ]
+        estimates, errors = np.zeros((2, len(chosen), len(layout.names)))
+        for i, (model, (fit, scale)) in enumerate(zip(self._models, self._fits)):
+            places = np.array(layout.places(model), dtype=int)[fit.estimable]
             estimates[i, places] = fit.coefficients[fit.estimable]
             errors[i, places] = column_norms(fit.root.T) * scale
         mean, spread = self._combine(estimates, errors)
-        self.coef, self.se = pd.Series(mean, names), pd.Series(spread, names)
-
-    def _each(self) -> Iterator[tuple[list[int], LinearFit, float]]:
-        for model, (fit, scale) in zip(self._models, self._fits):
-            blocks = self._run.search.scope.blocks(model)
-            yield [column for block in blocks for column in self._places[block]], fit, scale
+        self.coef, self.se = pd.Series(mean, layout.names), pd.Series(spread, layout.names)
 
     def _combine(self, estimates: np.ndarray, errors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         weights = self.weights.to_numpy()
@@ -106,16 +90,18 @@ class Average(Report):
         if source is None:
             frame = self._run.training.in_memory("This prediction")
         else:
-            formula = replace(design.formula, terms=tuple(block.term for block in self._pool))
+            formula = replace(
+                design.formula, terms=tuple(block.term for block in self._layout.blocks)
+            )
             frame = bind_new(formula, design.inputs, design.rows.recipe, source)
         results = [np.empty((2, 0))]
         step = max(1, 2**22 // len(self._models))
         for start in range(0, frame.n, step):
             rows = frame.take(np.arange(start, min(start + step, frame.n)))
-            X = rows.matrix(self._pool)
+            X = rows.matrix(self._layout.blocks)
             eta, errors = np.zeros((2, len(self._models), rows.n))
-            for i, (columns, fit, scale) in enumerate(self._each()):
-                own = X[columns]
+            for i, (model, (fit, scale)) in enumerate(zip(self._models, self._fits)):
+                own = X[self._layout.columns(model)]
                 eta[i] = np.where(fit.can_predict(own), fit.predict(own) + rows.offsets, np.nan)
                 if se_fit:
                     errors[i] = column_norms(fit.basis(own)) * scale
@@ -144,7 +130,9 @@ class Average(Report):
 
     def _parts(self) -> list[Part]:
         legal = f"{self._legal:,}" if self._legal < 1e12 else f"2^{self._legal.bit_length() - 1}"
-        share = f"{'' if self._exact_count else 'at least '}{100 * self.share:.3g}%"
+        share = f"{100 * self.share:.3g}%"
+        if not self._exact_count:
+            legal, share = f"at most {legal}", f"at least {share}"
         ordered = self.importance.sort_values(ascending=False, kind="stable")
         importance = Table(
             list(ordered.index), {"importance": (Kind.STATISTIC, ordered.to_numpy())}, digits=4
@@ -154,7 +142,7 @@ class Average(Report):
         )
         return [
             f"Average by {self._criterion.title} weights",
-            f"Models: {len(self._models):,} of {'' if self._exact_count else 'at most '}{legal} ({share})",
+            f"Models: {len(self._models):,} of {legal} ({share})",
             *("", "Coefficients (an absent term counts as zero):", *self._table()._parts()),
             *("", "Terms:", *importance._parts(), *note_lines(notes)),
         ]
@@ -180,6 +168,7 @@ def average(selection: Selection, *, delta: float | None = None) -> Average:
     """
     if not isinstance(selection, Selection):
         raise ArgumentError(
-            f"average() takes the result of best_subsets() or select(), not {type(selection).__name__}."
+            "average() takes the result of best_subsets() or select(), "
+            f"not {type(selection).__name__}."
         )
     return Average(selection, np.inf if delta is None else number_in("delta", delta, 0, np.inf))

@@ -21,6 +21,8 @@ from regformula.selection.stepwise import Round, Stepwise
 from regformula.selection.subsets import Subsets
 
 Intervals = list[tuple[float, float]]
+# A model, and those visited on the way to it.
+State = tuple[Candidate, frozenset[frozenset[int]]]
 
 
 class _Quadratics(LinearScorer):
@@ -89,36 +91,49 @@ class Lines:
         """Give the intervals of t in which the search chooses the final model."""
         if isinstance(method, Subsets):
             return np.array(self._winning(method, final, line))
-        found: Intervals = []
-        start, goal = method.scope.find(method.start.terms), frozenset(final)
-        # Paths that meet go on together, unless the p rule's ban on revisits could tell them apart.
-        remembers = self.criterion.name == "p" and method.backward and method.forward
-        states: dict[tuple[Candidate, frozenset[frozenset[int]]], Intervals] = {
-            (start, frozenset()): [(-np.inf, np.inf)]
-        }
-        for _ in range(method.steps):
-            following: dict[tuple[Candidate, frozenset[frozenset[int]]], Intervals] = {}
-            for (model, visited), intervals in states.items():
-                visited = visited | {frozenset(model)} if remembers else visited
-                for term, interval in self._choices(
-                    method, model, visited, _merged(intervals), line
-                ):
-                    if term is None:
-                        found += [interval] * (goal == set(model))
-                    elif (method.backward and method.forward) or (term in model) != (term in goal):
-                        moved = method.scope.toggled(model, term)
-                        key = tuple(sorted(moved)) if self._order_is_moot(method) else moved
-                        following.setdefault((key, visited), []).append(interval)
-            if not (states := following):
-                break
-        found += [
-            each for (model, _), some in states.items() if goal == set(model) for each in some
-        ]
+        # Paths that meet go on together. Where that makes the p rule cycle, its ban on revisits
+        # has a say, and those stretches are followed again with each path's own memory.
+        patience = 3 * len(method.scope.terms) + 3
+        found, cycling = self._follow(
+            method, final, line, [(-np.inf, np.inf)], patience if patience < method.steps else None
+        )
+        if cycling:
+            found += self._follow(method, final, line, cycling, None)[0]
         return np.array(_merged(found))
 
-    def _order_is_moot(self, method: Stepwise) -> bool:
-        """Tell whether the order of a model's terms cannot sway a choice, as aliasing lets it."""
-        return method.scope.stable and self._full_rank
+    def _follow(
+        self,
+        method: Stepwise,
+        final: Candidate,
+        line: int,
+        intervals: Intervals,
+        patience: int | None,
+    ) -> tuple[Intervals, Intervals]:
+        """Give where the search ends at the final model, and where it outlasts our patience.
+
+        Without a limit to that, each path remembers the models that it has visited.
+        """
+        scope, goal = method.scope, set(final)
+        found: Intervals = []
+        states: dict[State, Intervals] = {(scope.find(method.start.terms), frozenset()): intervals}
+        # Only aliasing or recoding lets the order of a model's terms sway a choice.
+        any_order = scope.stable and self._full_rank
+        for taken in range(method.steps):
+            if not states or taken == patience:
+                return found, [interval for some in states.values() for interval in some]
+            following: dict[State, Intervals] = {}
+            for (model, visited), some in states.items():
+                visited = visited if patience else visited | {frozenset(model)}
+                for term, interval in self._choices(method, model, visited, _merged(some), line):
+                    if term is None:
+                        found += [interval] * (goal == set(model))
+                    elif method.backward == method.forward or (term in model) != (term in goal):
+                        moved = scope.toggled(model, term)
+                        state = tuple(sorted(moved)) if any_order else moved, visited
+                        following.setdefault(state, []).append(interval)
+            states = following
+        ends = [some for (model, _), some in states.items() if goal == set(model)]
+        return found + [interval for some in ends for interval in some], []
 
     def _worths(self, kept: np.ndarray, quadratics: np.ndarray) -> np.ndarray:
         slope, shift = self.criterion.line(kept + self.scorer.intercept)
@@ -209,8 +224,8 @@ class Lines:
             models = method.scope.every_model(method.max_terms, limits.MODELS_SELECTIVE)
             if models is None:
                 raise LimitError(
-                    f"selective() follows a search of all subsets up to {limits.MODELS_SELECTIVE:,} "
-                    "models. Use a stepwise method, or set `max_terms`."
+                    f"selective() follows best subsets up to {limits.MODELS_SELECTIVE:,} models. "
+                    "Use a stepwise method, or set `max_terms`."
                 )
             self._rivals = self._quadratics.many([method.scope.blocks(m) for m in (final, *models)])
         worths = self._worths(self._rivals.rank, self._rivals.deviance[:, :, line])

@@ -1,8 +1,13 @@
-"""Finds the search behind whatever the user passes as a selected model."""
+"""The search behind a selected model, and the coefficients that its candidates share."""
+
+from collections.abc import Iterable
 
 from regformula.errors import ModelError
+from regformula.formulas.coding import column_ranges
+from regformula.formulas.design import INTERCEPT
 from regformula.models.model import Model, check_model
 from regformula.selection.report import Selection
+from regformula.selection.scope import Candidate
 from regformula.selection.search import Search
 
 
@@ -17,3 +22,24 @@ def search_behind(model: Model, function: str) -> Search:
             "Pass the result of step(), select() or best_subsets(), before any update()."
         )
     return model.origin
+
+
+class Layout:
+    """One list of coefficients that holds those of several candidates."""
+
+    def __init__(self, search: Search, models: Iterable[Candidate]) -> None:
+        self._scope, codings = search.scope, search.design.rows.recipe.codings
+        used = {block for model in models for block in self._scope.blocks(model)}
+        self.blocks = sorted(used, key=lambda block: (self._scope.find([block.term]), block))
+        self._ranges = dict(zip(self.blocks, column_ranges(self.blocks, codings)))
+        self._first = int(self._scope.formula.intercept)
+        self.names = [INTERCEPT] * self._first
+        self.names += [name for block in self.blocks for name in block.names(codings)]
+
+    def columns(self, model: Candidate) -> list[int]:
+        """Give a model's predictors among the blocks' columns."""
+        return [column for block in self._scope.blocks(model) for column in self._ranges[block]]
+
+    def places(self, model: Candidate) -> list[int]:
+        """Give a model's coefficients among the names."""
+        return [0] * self._first + [self._first + column for column in self.columns(model)]

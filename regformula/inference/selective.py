@@ -99,7 +99,7 @@ def _noise(run: Run, scorer: LinearScorer, sigma: float | None) -> tuple[float, 
     full = scorer.many([run.search.scope.full_blocks]).take(0)
     if full.rank >= scorer.n or full.deviance <= scorer.system.floor * scorer.total:
         raise ModelError(
-            "The model with every candidate fits exactly, so it cannot estimate sigma. Give `sigma`."
+            "The model with every candidate fits exactly, and cannot estimate sigma. Give `sigma`."
         )
     source = f"estimated from the model with every candidate ({scorer.n - full.rank} df)"
     return float(np.sqrt(full.dispersion) * scorer.unit), source

@@ -8,17 +8,14 @@ import pandas as pd
 
 from regformula.boundary import public
 from regformula.errors import RegformulaError, counted, one_of, probability, warn, whole_number
-from regformula.formulas.coding import column_ranges
-from regformula.formulas.design import INTERCEPT
-from regformula.inference.selected import chosen_model, search_behind
+from regformula.inference.selected import Layout, chosen_model, search_behind
 from regformula.models.model import Model
 from regformula.numerics.least_squares import LinearFit
 from regformula.progress import progress
-from regformula.selection.report import wrapped
 from regformula.selection.scope import Candidate
 from regformula.selection.search import Run, Search
 from regformula.tables.cells import Kind
-from regformula.tables.table import Part, Report, Table, note_lines
+from regformula.tables.table import Part, Report, Table, note_lines, wrapped
 
 
 class Stability(Report):
@@ -43,36 +40,29 @@ class Stability(Report):
         title: str,
         level: float,
     ) -> None:
-        scope, codings = search.scope, search.design.rows.recipe.codings
-        self.selected, self._title, self._level = model.terms, title, level
-        counts = Counter(tuple(sorted(terms)) for terms, _ in fits)
-        shares = np.zeros(len(scope.terms))
-        for terms, count in counts.items():
-            shares[list(terms)] += count
-        self.inclusion = pd.Series(shares / len(fits), scope.formula.labels)
-        self.was_selected = np.isin(np.arange(len(shares)), scope.find(model.design.formula.terms))
-        self._counts, self._scope, self._total = counts, scope, len(fits)
-        start = int(scope.formula.intercept)
-        coded = {terms: scope.blocks(terms) for terms, _ in fits}
-        standing = scope.full_blocks if len(scope.terms) <= 1000 else []
-        pool = list(
-            dict.fromkeys([*standing, *(block for each in coded.values() for block in each)])
+        self._scope, self._title, self._level = search.scope, title, level
+        self._counts = Counter(tuple(sorted(terms)) for terms, _ in fits)
+        labels, selected = (
+            search.scope.formula.labels,
+            search.scope.find(model.design.formula.terms),
         )
-        places = dict(zip(pool, column_ranges(pool, codings)))
-        names = [INTERCEPT] * start + [name for block in pool for name in block.names(codings)]
-        draws, present = np.zeros((len(fits), len(names))), np.zeros(len(names))
+        times = Counter(term for terms, _ in fits for term in terms)
+        self.inclusion = pd.Series(
+            [times[i] / len(fits) for i in range(len(labels))], labels, float
+        )
+        self.was_selected = np.isin(np.arange(len(labels)), selected)
+        # A term that no resample chose still gets its row, unless there are very many such.
+        everything = tuple(range(len(labels) if len(labels) <= 1000 else 0))
+        layout = Layout(search, [everything, selected, *{terms for terms, _ in fits}])
+        draws = np.zeros((len(fits), len(layout.names)))
+        self._present, self._estimates = np.zeros((2, len(layout.names)))
         for row, (terms, coefficients) in zip(draws, fits):
-            columns = [0] * start + [start + i for block in coded[terms] for i in places[block]]
-            row[columns] = coefficients
-            present[columns] += 1
-        self.draws = pd.DataFrame(draws, columns=names)
-        self._present = present / len(fits)
-        own = Run(search).estimates(terms := scope.find(model.design.formula.terms)).coefficients
-        own_names = [INTERCEPT] * start + [
-            name for block in scope.blocks(terms) for name in block.names(codings)
-        ]
-        estimates = dict(zip(own_names, own))
-        self._estimates = [estimates.get(name, 0.0) for name in names]
+            places = layout.places(terms)
+            row[places] = coefficients
+            self._present[places] += 1
+        self._present /= len(fits)
+        self._estimates[layout.places(selected)] = Run(search).estimates(selected).coefficients
+        self.draws = pd.DataFrame(draws, columns=layout.names)
 
     @property
     def models(self) -> pd.DataFrame:
@@ -80,7 +70,7 @@ class Stability(Report):
 
     def _most_common(self, most: int | None) -> pd.DataFrame:
         rows = [
-            (str(self._scope.formula_of(terms)), count, count / self._total)
+            (str(self._scope.formula_of(terms)), count, count / len(self.draws))
             for terms, count in self._counts.most_common(most)
         ]
         return pd.DataFrame(rows, columns=["formula", "count", "frequency"])
@@ -127,7 +117,7 @@ class Stability(Report):
 
 
 def _identified(fit: LinearFit, always_aliased: bool) -> np.ndarray:
-    """Blank the coefficients that change meaning when a resample lacks a level, say the baseline."""
+    """Blank the coefficients that change meaning when a resample lacks a level."""
     coefficients = fit.coefficients.copy()
     if fit.null_space.size and not always_aliased:
         sizes = np.abs(fit.null_space) * fit.scale[:, None]
@@ -193,12 +183,9 @@ def stability(
     if not fits:
         raise failures[0]
     if failures:
-        warn(
-            f"The search failed on {counted(len(failures), 'resample')}, left out here: {failures[0]}"
-        )
+        lost = counted(len(failures), "resample")
+        warn(f"The search failed on {lost}, left out here: {failures[0]}")
     if troubled:
-        warn(
-            f"In {counted(len(troubled), 'resample')} a candidate had trouble, such as: {troubled[0]}"
-        )
-    title = f"Stability of the search on {counted(len(fits), 'half-sample' if half else 'bootstrap sample')}"
-    return Stability(model, search, fits, title, level)
+        warn(f"In {counted(len(troubled), 'resample')} a candidate had trouble: {troubled[0]}")
+    samples = counted(len(fits), "half-sample" if half else "bootstrap sample")
+    return Stability(model, search, fits, f"Stability of the search on {samples}", level)

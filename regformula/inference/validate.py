@@ -8,14 +8,15 @@ import numpy as np
 import pandas as pd
 
 from regformula.boundary import public
-from regformula.errors import DataError, DataWarning, counted, warn
+from regformula.errors import DataError, counted, warn
 from regformula.inference.selected import chosen_model
 from regformula.models.model import Model
 from regformula.models.predict import linear_predictor, new_frame, new_source
 from regformula.progress import progress
+from regformula.selection.prediction_error import Errors, Predictor, error_sums
 from regformula.selection.schemes import Scheme, kfold
 from regformula.selection.search import Run, Search, make_scorer
-from regformula.selection.splits import Errors, Predictor, Splits, error_sums
+from regformula.selection.splits import Splits
 from regformula.tables.cells import Kind
 from regformula.tables.table import Part, Report, Table, note_lines
 
@@ -102,8 +103,7 @@ def validate(fit: Any, scheme_or_newdata: Any = None, *, reselect: bool = True) 
     splits = Splits(scheme.bound(design), design.rows)
     splits.check_room(model.rank)
     notes, title = splits.notes(), f"Validation by {scheme}"
-    for note in notes:
-        warn(f"Validation: {note}", DataWarning)
+    splits.warn_of_levels()
     scorer = make_scorer(design, design.blocks)
     errors = splits.errors(scorer.predictors([design.blocks], splits), model.family)
     if search is None:
@@ -118,16 +118,14 @@ def validate(fit: Any, scheme_or_newdata: Any = None, *, reselect: bool = True) 
 
 def _reselected(search: Search, splits: Splits, model: Model) -> tuple[Errors, pd.Series]:
     chosen: Counter[int] = Counter()
-    predictors, problems = {}, {}
+    problems: dict[str, None] = {}
+    predictors = {}
     with progress("Validating", "searches", len(splits.folds)) as bar:
         for fold in splits.folds:
             run = Run(search, splits.training(fold))
             winner = run.winner()
             chosen.update(winner)
-            blocks, linear = search.scope.blocks(winner), run.estimates(winner)
-            predictors[fold] = Predictor(
-                blocks, linear.center, np.array([linear.level]), linear.slopes[None]
-            )
+            predictors[fold] = Predictor.of(search.scope.blocks(winner), run.estimates(winner))
             problems |= run.scorer.problems
             bar.update()
     for problem in list(problems)[:1]:
@@ -148,11 +146,9 @@ def _on_new_data(model: Model, newdata: Any) -> Validation:
         lambda part: (part.prior_weights @ part.y, part.prior_weights.sum())
     )
     mean = float(np.divide(*np.sum(sums, axis=0)))
-    linear, unit = model.linear, float(np.abs(frame.y).mean()) or 1.0
-    predictor = Predictor(
-        model.design.blocks, linear.center, np.array([linear.level]), linear.slopes[None]
-    )
-    errors = Errors.pooled(error_sums(frame, predictor, model.family, mean, unit), unit)
+    predictor = Predictor.of(model.design.blocks, model.linear)
+    unit = float(np.abs(frame.y).mean()) or 1.0
+    errors = Errors.pooled(error_sums(frame, predictor, mean, model.family, unit), unit)
     lost = len(source) - frame.n
     notes = [f"Left out {counted(lost, 'new row')} with no response or prediction."] * (lost > 0)
     return Validation(model, f"Validation on {counted(frame.n, 'new row')}", errors, notes)

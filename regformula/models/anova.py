@@ -1,6 +1,5 @@
 """`anova`: sequential tests within one model, and nested tests between several."""
 
-import itertools
 from collections.abc import Sequence
 from typing import Any
 
@@ -9,8 +8,9 @@ import numpy as np
 from regformula.boundary import public
 from regformula.errors import ArgumentError, one_of, warn
 from regformula.formulas.deparse import deparse_lines
+from regformula.models.common_rows import check_comparable
 from regformula.models.model import Model, check_model
-from regformula.models.nesting import check_comparable, is_nested
+from regformula.models.nesting import nested_neighbours
 from regformula.numerics.distributions import chi_square_tail, f_tail
 from regformula.numerics.irls import irls
 from regformula.tables.cells import Kind
@@ -95,7 +95,9 @@ def _sequential_deviance(fit: Model, test: str | None) -> Table:
         *(m.rank for m in last),
     ]
     dfs = fit.nobs - np.array(ranks)
-    deviances = np.array([fit.null_deviance, *(stage.deviance for stage in [*stages, *last])])
+    deviances = np.array(
+        [fit.null_deviance, *(s.deviance for s in stages), *(m.deviance for m in last)]
+    )
     df, drop = -np.diff(dfs, prepend=np.nan), np.maximum(-np.diff(deviances, prepend=np.nan), 0)
     columns: Columns = {
         "Df": (Kind.COUNT, df),
@@ -139,11 +141,6 @@ def _tests(
         else f_tail(statistic / size, size, largest.test_df)
     )
     return {"F": (Kind.STATISTIC, statistic / size), "Pr(>F)": (Kind.P_VALUE, p)}
-
-
-def nested_neighbours(fits: Sequence[Model]) -> list[bool]:
-    """Tell for each model after the first whether it and the one before are nested."""
-    return [is_nested(*sorted(pair, key=lambda fit: fit.rank)) for pair in itertools.pairwise(fits)]
 
 
 def _between(fits: Sequence[Model], test: str | None) -> Table:

@@ -148,7 +148,8 @@ def update(fit: Model, formula: str | None = None, **changes: Any) -> Model:
     known = ["data", "family", *VECTORS, "contrasts"]
     for name in changes.keys() - known:
         raise ArgumentError(
-            f"update() cannot change `{name}`.{suggestion(name, known)} It takes {listing(known, 9)}."
+            f"update() cannot change `{name}`.{suggestion(name, known)} "
+            f"It takes {listing(known, 9)}."
         )
     inputs = old.inputs
     if "data" in changes:

@@ -1,12 +1,11 @@
 """Warnings about a fit that finished but cannot be taken at its word."""
 
-import math
 from collections.abc import Sequence
 
 import numpy as np
 
 from regformula.errors import counted, listing, warn
-from regformula.formulas.coding import Block, column_ranges
+from regformula.formulas.coding import Block, column_ranges, factors_of
 from regformula.formulas.frame import Frame
 from regformula.formulas.terms import term_label
 from regformula.models.model import Model
@@ -51,7 +50,7 @@ def glm_trouble(fit: GlmFit, frame: Frame, blocks: Sequence[Block]) -> str | Non
     """Describe separation or a failure to converge, with the terms or levels at fault."""
     if fit.sound:
         return None
-    moved = np.abs(fit.last_step) * _spreads(frame, blocks)
+    moved = np.abs(fit.last_step) * frame.matrix(blocks).std(axis=1)
     shares = [moved[r.start : r.stop].max() for r in column_ranges(blocks, frame.recipe.codings)]
     suspects = [block for block, share in zip(blocks, shares) if share >= 0.01 * max(shares)]
     terms = listing(term_label(block.term) for block in suspects) or "the intercept"
@@ -75,33 +74,35 @@ def glm_trouble(fit: GlmFit, frame: Frame, blocks: Sequence[Block]) -> str | Non
     )
 
 
-def _spreads(frame: Frame, blocks: Sequence[Block]) -> np.ndarray:
-    return frame.matrix(blocks).std(axis=1)
+def _pure_levels(block: Block, frame: Frame, end: int) -> str | None:
+    """Name the levels, or cells, of a term of factors where the response is always at one end."""
+    levels = [frame.recipe.codings[label].names for label in block.term]
+    shape = [len(names) for names in levels]
+    cells = np.ravel_multi_index([frame.codes(label) for label in block.term], shape)
+    pure = np.setdiff1d(cells[frame.y == end], cells[frame.y != end])
+    names = [
+        ":".join(each[i] for each, i in zip(levels, np.unravel_index(cell, shape))) for cell in pure
+    ]
+    where = f"{term_label(block.term)!r} is {listing(names)}"
+    return f"the response is always {end} where {where}" if names else None
+
+
+def _threshold(block: Block, frame: Frame, end: int) -> str | None:
+    """Tell whether one of a term's columns parts the responses at one end from the others."""
+    for x in frame.matrix([block]):
+        at_end, others = x[frame.y == end], x[frame.y != end]
+        # Counts above zero have no end to run to, so they must all lie on the threshold.
+        possible = len(at_end) and len(others) and (frame.y.max() <= 1 or np.ptp(others) == 0)
+        if (
+            possible
+            and np.ptp(x)
+            and (at_end.max() <= others.min() or at_end.min() >= others.max())
+        ):
+            return f"a threshold on {term_label(block.term)!r} sets the responses of {end} apart"
+    return None
 
 
 def _cause(block: Block, frame: Frame) -> str | None:
     """Say how one term separates the response by itself, if it does."""
-    codings, y = frame.recipe.codings, frame.y
-    ends = (0, 1) if y.max() <= 1 else (0,)
-    if all(codings[label].contrast is not None for label in block.term):
-        levels = [codings[label].names for label in block.term]
-        shape = [len(names) for names in levels]
-        cells = np.ravel_multi_index([frame.codes(label) for label in block.term], shape)
-        sizes = np.bincount(cells, minlength=math.prod(shape))
-        for end in ends:
-            pure = np.flatnonzero((np.bincount(cells, y == end, len(sizes)) == sizes) & (sizes > 0))
-            names = [
-                ":".join(each[i] for each, i in zip(levels, np.unravel_index(cell, shape)))
-                for cell in pure
-            ]
-            if names:
-                return f"the response is always {end} where {term_label(block.term)!r} is {listing(names)}"
-        return None
-    for x in frame.matrix([block]):
-        for end in ends:
-            at_end, others = x[y == end], x[y != end]
-            flat = len(others) and np.ptp(others) == 0
-            if len(at_end) and len(others) and np.ptp(x) > 0 and (len(ends) == 2 or flat):
-                if at_end.max() <= others.min() or at_end.min() >= others.max():
-                    return f"a threshold on {term_label(block.term)!r} sets the responses of {end} apart"
-    return None
+    find = _pure_levels if factors_of(frame.recipe.codings).issuperset(block.term) else _threshold
+    return find(block, frame, 0) or (find(block, frame, 1) if frame.y.max() <= 1 else None)

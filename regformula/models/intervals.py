@@ -108,7 +108,7 @@ def _trace(
     step: float,
     reach: float,
 ) -> list[float]:
-    """Give the root of the scaled rise in deviance at each step of one coefficient, up to `reach`."""
+    """Give the root of the scaled rise in deviance at each step, until it passes `reach`."""
     assert fit.glm is not None
     family, roots = fit.family, [0.0]
     while len(roots) <= _STEPS and roots[-1] < reach and np.isfinite(step):

@@ -1,6 +1,6 @@
 """The fitted model: one class for `lm` and `glm`."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -195,9 +195,6 @@ class Model(Report):
     def by_row(self, values: np.ndarray) -> pd.Series:
         """Label one value per row with the data's index."""
         return pd.Series(values, self.row_values.labels, copy=True)
-
-    def chosen_by(self, origin: "Search", path: Table | None = None) -> "Model":
-        return replace(self, origin=origin, anova=path)
 
 
 def check_model(fit: object, function: str) -> Model:

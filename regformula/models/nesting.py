@@ -1,7 +1,8 @@
-"""Whether models can be compared, and whether one is a special case of another."""
+"""Whether one model is a special case of another."""
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 
@@ -12,47 +13,6 @@ from regformula.formulas.values import Categories, Matrix
 from regformula.models.model import Model
 from regformula.numerics.factor import merge
 from regformula.numerics.least_squares import least_squares
-
-
-def check_comparable(fits: Sequence[Model]) -> None:
-    """Refuse models that do not describe the same responses in the same way."""
-    first = fits[0]
-    for i, fit in enumerate(fits[1:], 2):
-        pair = f"Models 1 and {i}"
-        a, b = first.design.rows, fit.design.rows
-        if first.family != fit.family:
-            raise ModelError(f"{pair} differ in family or link. Compare them with AIC() instead.")
-        if a.n != b.n:
-            raise ModelError(
-                f"{pair} were fitted to different rows, {a.n:,} and {b.n:,} of them, perhaps "
-                "because of missing values. Drop those rows first, or use compare(), which refits "
-                "models on their common rows."
-            )
-        labels = [model.design.formula.response_label for model in (first, fit)]
-        if isinstance(a, Frame) and isinstance(b, Frame):
-            same_y = np.allclose(a.y, b.y, 1e-14, 0)
-            same_weights = np.allclose(a.prior_weights, b.prior_weights, 1e-14, 0)
-        else:
-            same_y = labels[0] == labels[1] and _fingerprint(first) == _fingerprint(fit)
-            same_weights = first.design.inputs.weights == fit.design.inputs.weights
-        if not same_y and labels[0] != labels[1]:
-            raise ModelError(
-                f"{pair} have different responses, {labels[0]!r} and {labels[1]!r}. "
-                "Give them the same left side."
-            )
-        if not same_y:
-            raise ModelError(
-                f"{pair} have different values of the response {labels[0]!r}, so they were fitted "
-                "to different rows or data. Refit them on the same rows, in the same order."
-            )
-        if not same_weights:
-            raise ModelError(f"{pair} have different weights. Refit them with the same.")
-
-
-def _fingerprint(fit: Model) -> object:
-    """Stand in for the rows of a Dask DataFrame, which cannot be laid side by side."""
-    rows, inputs = fit.design.rows, fit.design.inputs
-    return getattr(inputs.source.table, "_name", None), rows.map(lambda part: part.positions.sum())
 
 
 def _same_variable(label: str, a: Design, b: Design) -> bool:
@@ -108,3 +68,8 @@ def is_nested(small: Model, large: Model) -> bool:
         factor = merge(both.map(lambda p: replace(p, y=values(p), offset=None).factor(b.blocks)))
     left = least_squares(factor, b.formula.intercept)
     return left.residual_norm <= 1e-7 * left.root_weight
+
+
+def nested_neighbours(fits: Sequence[Model]) -> list[bool]:
+    """Tell for each model after the first whether it and the one before are nested."""
+    return [is_nested(*sorted(pair, key=lambda fit: fit.rank)) for pair in pairwise(fits)]

@@ -22,7 +22,7 @@ def new_source(newdata: Any) -> Source:
     source = Source(newdata)
     if source.lazy:
         raise ArgumentError(
-            "New data must be in memory. For a Dask DataFrame, use data.map_partitions(fit.predict)."
+            "New data must be in memory. With Dask, use data.map_partitions(fit.predict)."
         )
     return source
 

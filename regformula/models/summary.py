@@ -119,7 +119,9 @@ class Summary(Report):
             response = model.design.formula.response_label
             notes.append(f"The model is for the probability that {response} is {model.event!r}.")
         if model.origin is not None:
-            notes += model.origin.notes()
+            notes.append(
+                "After selection these p-values are too small. See selective(), validate()."
+            )
         return [*parts, *note_lines(notes), ""]
 
     def _residual_parts(self) -> list[Part]:
@@ -162,13 +164,14 @@ class Summary(Report):
         assert model.glm is not None
         null, residual = format_numbers([model.null_deviance, model.deviance], 5)
         null_df = str(model.nobs - model.linear.intercept)
+        df = str(self.df_residual).rjust(len(null_df))
         dispersion = format_number(self.dispersion, missing="NaN")
         return [
             "",
             f"(Dispersion parameter for {model.family.name} family taken to be {dispersion})",
             "",
             f"    Null deviance: {null}  on {null_df}  degrees of freedom",
-            f"Residual deviance: {residual}  on {self.df_residual:{len(null_df)}}  degrees of freedom",
+            f"Residual deviance: {residual}  on {df}  degrees of freedom",
             *missingness_lines(model),
             f"AIC: {format_number(self.aic, 5)}",
             "",

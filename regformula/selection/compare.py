@@ -2,29 +2,30 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import reduce
 
 import numpy as np
 import pandas as pd
 
 from regformula.boundary import public
-from regformula.errors import ArgumentError, DataWarning, ModelError, counted, probability, warn
-from regformula.formulas.binding import drop_unused_levels
+from regformula.errors import ArgumentError, counted, probability
+from regformula.formulas.coding import factors_of
 from regformula.formulas.design import Design
-from regformula.formulas.frame import Frame, Rows
-from regformula.models.anova import nested_neighbours
+from regformula.formulas.frame import Frame
+from regformula.formulas.values import Categories
+from regformula.models.common_rows import check_comparable, on_common_rows
 from regformula.models.fitting import fit_design
 from regformula.models.influence import PRESS
 from regformula.models.model import Model, check_model
-from regformula.models.nesting import check_comparable
+from regformula.models.nesting import nested_neighbours
 from regformula.models.side_by_side import side_by_side
 from regformula.selection import measures as measure
-from regformula.selection.report import wrapped
 from regformula.selection.schemes import Scheme, check_scheme
 from regformula.selection.scorer import Scores
 from regformula.selection.search import make_scorer
 from regformula.selection.splits import Splits
 from regformula.tables.numbers import format_p_values
-from regformula.tables.table import Part, Report, Sections, Table, note_lines
+from regformula.tables.table import Part, Report, Sections, Table, note_lines, wrapped
 
 
 class Comparison(Report):
@@ -40,64 +41,54 @@ class Comparison(Report):
     """
 
     def __init__(self, fits: Sequence[Model], scheme: Scheme | None, alpha: float) -> None:
-        self.models = _on_common_rows(fits)
+        self.models = on_common_rows(fits)
         check_comparable(self.models)
-        self.alpha, self.scheme = alpha, scheme
-        self._notes = []
+        self.alpha, self.scheme, self._notes = alpha, scheme, []
         if lost := max(fit.nobs for fit in fits) - self.models[0].nobs:
-            self._notes.append(
-                f"Refitted on the common rows, which drops up to {counted(lost, 'row')}."
-            )
+            self._notes.append(f"Refitted on the common rows, dropping {counted(lost, 'row')}.")
+        designs = [fit.design for fit in self.models]
         splits: Sequence[Splits | None] = [None] * len(fits)
         if scheme is not None:
-            splits = shared = Splits.shared(scheme, [fit.design for fit in self.models])
-            for note in shared[0].notes():
-                warn(f"Validation: {note}", DataWarning)
-            self._notes += shared[0].notes()
+            splits = shared = _shared_splits(scheme, designs)
+            shared[0].warn_of_levels()
             shared[0].check_room(max(fit.rank for fit in self.models))
+            self._notes += shared[0].notes()
             if scheme.percent is not None:
-                self.models = [
-                    _refitted(fit, each.training(each.folds[0]))
-                    for fit, each in zip(self.models, shared)
-                ]
+                # For scoring, the training rows keep the levels that only the held-out rows have.
+                designs = [replace(d, rows=each.training()) for d, each in zip(designs, shared)]
+                self.models = [fit_design(design.restricted(design.rows)) for design in designs]
         self._nested = nested_neighbours(self.models)
-        self._measures = self._measure(splits)
+        self._measures = self._measure(designs, splits)
         self._choices = measure.preferred(self._measures, self.models[0].nobs)
         self.best, self.best_by_validation = (
             self.models[self._choices[name]] if name in self._choices else None
             for name in ("aic", "cv")
         )
 
-    def _measure(self, splits: Sequence[Splits | None]) -> measure.Measures:
-        fits = self.models
-        # A training part may lack a level that the held-out rows have, so it is coded as all rows are.
-        designs = [
-            replace(fit.design, rows=each.training(each.folds[0]))
-            if each and each.scheme.percent
-            else fit.design
-            for fit, each in zip(fits, splits)
-        ]
-        scorers = [
-            make_scorer(design, design.blocks, fit=fit) for design, fit in zip(designs, fits)
-        ]
-        scores = [scorer.many([design.blocks]) for scorer, design in zip(scorers, designs)]
-        largest = min(fits, key=lambda fit: fit.df_residual)
-        rows = []
-        for fit, scorer, score, each in zip(fits, scorers, scores, splits):
+    def _measure(
+        self, designs: Sequence[Design], splits: Sequence[Splits | None]
+    ) -> measure.Measures:
+        largest = min(self.models, key=lambda fit: fit.df_residual)
+        rows, scores = [], []
+        for fit, design, each in zip(self.models, designs, splits):
+            scorer = make_scorer(design, design.blocks, fit=fit)
+            scores.append(scorer.many([design.blocks]))
             rows.append(
                 {"n_terms": np.array([len(fit.terms)])}
-                | measure.fit_measures(scorer, score, (largest.noise_scale / scorer.unit) ** 2)
+                | measure.fit_measures(scorer, scores[-1], (largest.noise_scale / scorer.unit) ** 2)
                 | ({"press": np.array([PRESS(fit)])} if fit.family.linear else {})
-                | measure.validation_measures(scorer, each, [fit.design.blocks], score.rank)
+                | measure.validation_measures(scorer, each, [design.blocks], scores[-1].rank)
             )
-        joined = Scores.joined(
-            score._replace(deviance=score.deviance * (scorer.unit / scorers[0].unit) ** 2)
-            for score, scorer in zip(scores, scorers)
-        )
-        tests = measure.neighbour_tests(joined, self._nested, fits[0].nobs, fits[0].family)
-        return measure.in_order(
-            {name: np.concatenate([row[name] for row in rows]) for name in rows[0]} | tests
-        )
+        columns = {name: np.concatenate([row[name] for row in rows]) for name in rows[0]}
+        joined = Scores.joined(scores)
+        if largest.family.linear:
+            # Each scorer has a unit of its own.
+            norms = np.array(
+                [max(fit.linear.residual_norm, fit.linear.noise) for fit in self.models]
+            )
+            joined = joined._replace(deviance=(norms / norms.max()) ** 2)
+        tests = measure.neighbour_tests(joined, self._nested, largest.nobs, largest.family)
+        return measure.in_order(columns | tests)
 
     def to_frame(self) -> pd.DataFrame:
         """Give one row of measures for each model."""
@@ -154,44 +145,25 @@ class Comparison(Report):
         return parts + measure.preference_lines(self._choices) + note_lines(self._notes)
 
 
-def _refitted(fit: Model, rows: Rows) -> Model:
-    return fit_design(replace(fit.design, rows=drop_unused_levels(rows)))
-
-
-def _on_common_rows(fits: Sequence[Model]) -> list[Model]:
-    frames = [fit.design.rows for fit in fits if isinstance(fit.design.rows, Frame)]
-    if len(frames) < len(fits):
-        if len({fit.nobs for fit in fits}) == 1:
-            return list(fits)
-        needed = tuple(node for fit in fits for node in fit.design.formula.variables.values())
-        inputs = (replace(fit.design.inputs, also_complete=needed) for fit in fits)
-        return [fit_design(Design.of(fit.design.formula, each)) for fit, each in zip(fits, inputs)]
-    # Rows of one table pair by position. Rows of different tables pair by their labels.
-    same_table = all(frame.index.equals(frames[0].index) for frame in frames)
-    keys = [pd.Index(frame.positions) if same_table else frame.row_labels for frame in frames]
-    if all(key.equals(keys[0]) for key in keys):
-        return list(fits)
-    common = keys[0]
-    for key in keys:
-        if not key.is_unique:
-            raise ModelError(
-                "The models come from different tables whose index repeats, so their rows cannot be paired. Fit them on one table."
-            )
-        common = common[common.isin(key)]
-    if common.empty:
-        raise ModelError("The models have no rows in common. Fit them on the same data.")
-    return [
-        fit
-        if key.equals(common)
-        else _refitted(
-            fit,
-            replace(
-                frame.take(key.get_indexer(common)),
-                incomplete=frame.incomplete + len(key) - len(common),
-            ),
-        )
-        for fit, frame, key in zip(fits, frames, keys)
-    ]
+def _shared_splits(scheme: Scheme, designs: Sequence[Design]) -> list[Splits]:
+    """Split the rows once, with every design's factors in view, so all lose the same rows."""
+    first = designs[0]
+    frames = [design.rows for design in designs if isinstance(design.rows, Frame)]
+    if len(frames) < len(designs):
+        formulas = (design.formula for design in designs)
+        formula = reduce(lambda a, b: a.widened(b.terms, b.variables), formulas)
+        return [Splits(scheme.bound(first), Design.of(formula, first.inputs).rows)] * len(designs)
+    values, codings = {}, {}
+    for frame, design in zip(frames, designs):
+        used = {label for term in design.formula.terms for label in term}
+        for label in used & factors_of(frame.recipe.codings):
+            codings[label] = frame.recipe.codings[label]
+            codes = np.zeros(len(frames[0].index), dtype=np.int32)
+            codes[frames[0].positions] = frame.codes(label)
+            values[label] = Categories(codes, codings[label].names)
+    union = replace(frames[0], values=values, recipe=replace(frames[0].recipe, codings=codings))
+    splits = Splits(scheme.bound(first), union)
+    return [splits.on(frame) for frame in frames]
 
 
 @public

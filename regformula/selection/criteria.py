@@ -156,7 +156,8 @@ class Criterion:
 
     def keys(self, before: Scores, after: Scores, adding: np.ndarray, allowed: Any = True) -> Any:
         if self.name != "p":
-            return np.where(allowed, self.value(after) - self.value(before), np.inf)
+            values = self.value(after)
+            return np.where(allowed & ~np.isnan(values), values - self.value(before), np.inf)
         log_p = self.test(before, after).log_p
         keys = np.where(adding, log_p - np.log(self.enter), self.remove - np.exp(log_p))
         keys = np.where(allowed & ~np.isnan(keys), keys, np.inf)

@@ -1,7 +1,7 @@
 """Scores generalized linear models by maximum likelihood, on all rows and on each fold."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -14,8 +14,9 @@ from regformula.models.health import glm_trouble
 from regformula.numerics.candidates import fit_candidates
 from regformula.numerics.irls import GlmFit, Problem, irls
 from regformula.numerics.system import column_norms
+from regformula.selection.prediction_error import Predictor, error_sums
 from regformula.selection.scorer import Blocks, Scorer, Scores, neighbours
-from regformula.selection.splits import Fold, Predictor, Splits, error_sums
+from regformula.selection.splits import Fold, Splits
 
 # One message names a cause; hundreds of candidates would only repeat it.
 _MOST_PROBLEMS = 3
@@ -108,7 +109,7 @@ class _Fitter:
                 fits.rank[1 + i], fits.deviance[1 + i] = fit.linear.rank + change, deviance
                 fits.coefficients[1 + i, places] = coefficients
                 self._starts[frozenset(models[i])] = fits.coefficients[1 + i]
-        for i in np.flatnonzero(np.isnan(fits.deviance)):
+        for i in np.flatnonzero(np.isnan(fits.deviance)).tolist():
             self._fit(models[i - 1], self._problem(models[i - 1]), fits, i)
         return fits
 
@@ -138,7 +139,7 @@ class GlmScorer(Scorer):
             shared = -2 * likelihood - family.profile(fit.deviance, self.n, self._weight)
             self._constant = shared + 2 * (not family.fixed_dispersion)
 
-    def misfit(self, deviance: np.ndarray) -> np.ndarray:
+    def misfit(self, deviance: np.ndarray | float) -> np.ndarray:
         return self.family.profile(deviance, self.n, self._weight) + (self._constant or 0)
 
     def _predictor(self, fits: _Fits) -> Predictor:
@@ -146,12 +147,12 @@ class GlmScorer(Scorer):
         level = np.where(np.isfinite(fits.deviance), fits.coefficients[:, 0], np.nan)
         return Predictor(list(self.pool), np.zeros(slopes.shape[1]), level, slopes)
 
-    def _scores(self, method: str, *arguments: object) -> Scores:
-        fits = getattr(self._fitter, method)(*arguments)
+    def _scores(self, fit: Callable[[_Fitter], _Fits]) -> Scores:
+        fits = fit(self._fitter)
         error = np.full(len(fits.rank), 0.0 if self.splits else np.nan)
         for fitter, tested in self._folds.values():
-            predictor = self._predictor(getattr(fitter, method)(*arguments))
-            error += error_sums(tested, predictor, self.family, 0, 1)[-1]
+            predictor = self._predictor(fit(fitter))
+            error += error_sums(tested, predictor, 0, self.family, 1)[-1]
         if self.splits is not None:
             error /= self.splits.scheme.repeats
             error[fits.rank > self.splits.least_training] = np.inf
@@ -162,11 +163,11 @@ class GlmScorer(Scorer):
 
     def many(self, models: Sequence[Blocks]) -> Scores:
         self.columns_of(models)
-        return self._scores("many", models)
+        return self._scores(lambda fitter: fitter.many(models))
 
     def around(self, base: Blocks, drops: Sequence[int], adds: Blocks) -> Scores:
         self.require([*base, *adds])
-        return self._scores("around", base, drops, adds)
+        return self._scores(lambda fitter: fitter.around(base, drops, adds))
 
     def wald(self, blocks: Blocks) -> tuple[float, int, list[float]]:
         """Give a model's deviance and rank, and a rough cost of dropping each of its blocks."""

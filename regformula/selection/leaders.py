@@ -7,7 +7,7 @@ import numpy as np
 
 from regformula.selection.scope import Candidate
 
-# Ties that are kept for the final ranking beyond those asked for. Exact fits can tie by the million.
+# The ties kept for the final ranking, beyond the models asked for. Exact fits tie by the million.
 _MOST_TIES = 2000
 
 

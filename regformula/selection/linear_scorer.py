@@ -12,8 +12,9 @@ from regformula.numerics.families import gaussian
 from regformula.numerics.held_out import errors_of_chain, errors_of_models, errors_of_moves
 from regformula.numerics.moves import Moves, additions, drops
 from regformula.numerics.system import Solution, System
+from regformula.selection.prediction_error import Predictor
 from regformula.selection.scorer import Blocks, Scorer, Scores, neighbours
-from regformula.selection.splits import Fold, Predictor, Splits
+from regformula.selection.splits import Fold, Splits
 
 Columns = Sequence[Sequence[int]]
 # From this many columns, a backward step updates the last factor instead of making a new one.

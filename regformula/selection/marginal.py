@@ -5,7 +5,7 @@ from collections import defaultdict
 import numpy as np
 
 from regformula.boundary import public
-from regformula.errors import ArgumentError, ModelError, listing, warn
+from regformula.errors import ArgumentError, ModelError, listing
 from regformula.formulas.coding import factors_of
 from regformula.formulas.design import INTERCEPT
 from regformula.models.anova import response_line
@@ -83,8 +83,7 @@ def _changes(fit: Model, kind: str) -> tuple[np.ndarray, np.ndarray, np.ndarray]
         scores = scorer.around([blocks[i] for i in base], [base.index(i) for i in terms], [])
         df[terms] = scores.rank[0] - scores.rank[1:]
         change[terms] = scores.deviance[1:] - scores.deviance[0]
-    for problem in scorer.problems:
-        warn(problem)
+    scorer.warn_of_problems()
     change = np.where(df > 0, np.maximum(change, 0), np.nan)
     return df, change * scorer.unit * scorer.unit, change / (fit.noise_scale / scorer.unit) ** 2
 

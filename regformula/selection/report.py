@@ -1,6 +1,5 @@
 """The result of `select` and `best_subsets`."""
 
-import textwrap
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any
@@ -23,7 +22,7 @@ from regformula.selection.search import Run
 from regformula.selection.stepwise import Stepwise
 from regformula.tables.cells import Kind
 from regformula.tables.numbers import format_number
-from regformula.tables.table import Part, Report, Sections, note_lines
+from regformula.tables.table import Part, Report, Sections, note_lines, wrapped
 
 _MOST_SHOWN = 60
 
@@ -49,10 +48,6 @@ class _Models(Sequence[Model]):
 
     def __repr__(self) -> str:
         return f"<{counted(self._count, 'model')}>"
-
-
-def wrapped(text: str, indent: int) -> list[Part]:
-    return [*textwrap.wrap(text, 79, subsequent_indent=" " * indent, break_on_hyphens=False)]
 
 
 class Selection(Report):

@@ -33,6 +33,7 @@ def terms_within(wanted: Formula, formula: Formula, argument: str) -> tuple[Term
             label = term_label(term)
             raise ModelError(
                 f"`{argument}` has the term {label!r}, which the model lacks."
-                f"{suggestion(label, formula.labels)} Its terms are {listing(formula.labels, 10) or 'none'}."
+                f"{suggestion(label, formula.labels)} "
+                f"Its terms are {listing(formula.labels, 10) or 'none'}."
             )
     return wanted.terms

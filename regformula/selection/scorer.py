@@ -7,10 +7,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from regformula import limits
+from regformula.errors import warn
 from regformula.formulas.coding import Block, column_ranges
 from regformula.formulas.frame import Frame, Rows
 from regformula.numerics.families import Family
-from regformula.selection.splits import Fold, Predictor, Splits
+from regformula.selection.prediction_error import Predictor
+from regformula.selection.splits import Fold, Splits
 
 Blocks = Sequence[Block]
 # A scope is coded whole, in one pass over the rows, unless it is wider than this.
@@ -57,6 +59,10 @@ class Scorer(ABC):
         # Each widening is a pass over the rows, which is dear when they are in partitions.
         whole = width <= _WHOLE_SCOPE or not isinstance(rows, Frame)
         self._standing = list(scope) if whole else []
+
+    def warn_of_problems(self) -> None:
+        for problem in self.problems:
+            warn(f"In a candidate model: {problem}")
 
     def require(self, blocks: Iterable[Block]) -> None:
         """Make sure that the pool has some blocks."""

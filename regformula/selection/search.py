@@ -7,9 +7,8 @@ from functools import cached_property
 import numpy as np
 
 from regformula.errors import DataWarning, counted, warn
-from regformula.formulas.binding import drop_unused_levels
-from regformula.formulas.design import Design, glm_problem, with_arguments
-from regformula.formulas.frame import Frame, Rows
+from regformula.formulas.design import Design, glm_problem
+from regformula.formulas.frame import Rows
 from regformula.formulas.terms import Formula, Term
 from regformula.models.fitting import fit_design
 from regformula.models.model import Model
@@ -58,7 +57,7 @@ def with_candidates(fit: Model, terms: Sequence[Term], known: Formula) -> Design
     if all(label in design.rows.recipe.codings for term in new for label in term):
         return replace(design, formula=formula)
     wider = Design.of(
-        replace(formula, raised=known.raised, repeats_response=known.repeats_response),
+        formula.with_clues(known),
         design.inputs,
     )
     if lost := design.rows.n - wider.rows.n:
@@ -96,10 +95,6 @@ class Search:
     def holds_out(self) -> bool:
         return self.scheme is not None and self.scheme.percent is not None
 
-    def notes(self) -> list[str]:
-        """Say what the summary of a model that this search chose should end with."""
-        return ["These p-values are too small after selection. Use selective(), validate()."]
-
 
 class Run:
     """A search on particular rows."""
@@ -111,7 +106,7 @@ class Run:
         if criterion.name == "press":
             self.rows.in_memory("A search by PRESS")
         if search.holds_out and self.splits is not None:
-            self.training = self.splits.training(self.splits.folds[0])
+            self.training = self.splits.training()
         self.scorer = make_scorer(
             replace(search.design, rows=self.training),
             search.scope.full_blocks,
@@ -153,39 +148,26 @@ class Run:
         return self.estimates_and_scale(model)[0]
 
     @cached_property
-    def _reported_rows(self) -> Rows:
-        return drop_unused_levels(self.training) if self.search.holds_out else self.training
+    def _reported(self) -> Design:
+        design = self.search.design
+        if design.rows.incomplete:
+            needed = (*design.inputs.also_complete, *design.formula.variables.values())
+            design = replace(design, inputs=replace(design.inputs, also_complete=needed))
+        return design.restricted(self.training) if self.search.holds_out else design
 
     def model(self, formula: Formula) -> Model:
         """Make an ordinary model of a candidate, on the rows of the search."""
-        whole, rows = self.search.design, self._reported_rows
-        inputs = whole.inputs
-        if rows.incomplete:
-            inputs = replace(
-                inputs, also_complete=(*inputs.also_complete, *whole.formula.variables.values())
-            )
-        if self.search.holds_out and isinstance(rows, Frame):
-            training = np.zeros(len(rows.index), dtype=bool)
-            training[rows.positions] = True
-            inputs = with_arguments(inputs, {"subset": training})
-        design = Design(formula, inputs, rows)
-        shares = (
-            isinstance(self.scorer, LinearScorer)
-            and rows.recipe.codings == self.rows.recipe.codings
-        )
-        factor = (
-            self.scorer.factor_of(design.blocks)
-            if shares and isinstance(self.scorer, LinearScorer)
-            else None
-        )
-        return fit_design(design, factor).chosen_by(self.search)
+        design, factor = replace(self._reported, formula=formula), None
+        same_levels = design.rows.recipe.codings == self.rows.recipe.codings
+        if isinstance(self.scorer, LinearScorer) and same_levels:
+            factor = self.scorer.factor_of(design.blocks)
+        return replace(fit_design(design, factor), origin=self.search)
 
     def warn_of_candidates(self) -> None:
         """Pass on the trouble that any candidate ran into, and name the rows left unvalidated."""
-        for problem in self.scorer.problems:
-            warn(f"In a candidate model: {problem}")
-        for note in self.splits.notes() if self.splits else ():
-            warn(f"Validation: {note}", DataWarning)
+        self.scorer.warn_of_problems()
+        if self.splits is not None:
+            self.splits.warn_of_levels()
 
     def check_start(self, model: Candidate) -> None:
         """Look at the model that a search starts from, before it moves."""
@@ -198,7 +180,7 @@ class Run:
         rank = int(scorer.many([blocks]).rank[0])
         if self.splits is not None:
             self.splits.check_room(rank + self.search.holds_out)
-        if rank >= scorer.n and not (self.search.design.family or gaussian()).fixed_dispersion:
+        if rank >= scorer.n and not scorer.family.fixed_dispersion:
             warn(
                 f"The starting model has {counted(columns, 'coefficient')} for "
                 f"{counted(scorer.n, 'row')}, so the first terms to leave are arbitrary. "

@@ -86,7 +86,7 @@ def round_columns(
     return columns
 
 
-def one_round(
+def _one_round(
     fit: Model, design: Design, scope: Scope, drops: Sequence[int], adds: Sequence[int]
 ) -> tuple[Round, Scorer]:
     """Score some single-term changes to a model, as R does."""
@@ -95,8 +95,7 @@ def one_round(
     round_ = Stepwise(scope, fit.design.formula, True, True, 1, True).score(
         scorer, model, drops, adds
     )
-    for problem in scorer.problems:
-        warn(f"In a candidate model: {problem}")
+    scorer.warn_of_problems()
     return round_, scorer
 
 
@@ -153,7 +152,7 @@ def drop1(
     places: Sequence[int] = terms.droppable(terms.find(formula.terms))
     if scope is not None:
         places = terms.find(terms_within(read_terms(formula, scope, "scope"), formula, "scope"))
-    round_, scorer = one_round(fit, design, terms, places, [])
+    round_, scorer = _one_round(fit, design, terms, places, [])
     return _table(
         "deletions", fit, [formula.labels[i] for i in places], round_, scorer, criterion, test
     )
@@ -197,5 +196,5 @@ def add1(
         )
     labels = [term_label(terms.entrants[term]) for term in adds]
     return _table(
-        "additions", fit, labels, *one_round(fit, design, terms, [], adds), criterion, test
+        "additions", fit, labels, *_one_round(fit, design, terms, [], adds), criterion, test
     )

@@ -102,7 +102,7 @@ class Stepwise:
         return np.where(best < -criterion.tolerance, first, -1)
 
     def rounds(self, scorer: Scorer, criterion: Criterion, shown: bool = False) -> Iterator[Round]:
-        """Take the best move until none improves the model. Rounds to be `shown` have every move."""
+        """Take the best move while one improves the model. Rounds to be `shown` have all moves."""
         model = self.scope.find(self.start.terms)
         visited: set[frozenset[int]] = set()
         last, floors = np.inf, _Floors(self.scope, scorer, criterion, shown)

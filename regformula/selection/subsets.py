@@ -114,7 +114,8 @@ class Subsets:
             free = len(self.scope.terms) - len(self.scope.forced)
             raise LimitError(
                 f"{subject} is limited to {limit:.3g} models, which is all subsets of "
-                f"{int(np.log2(float(limit)))} terms, and there are {free} free terms. {_INSTEAD}{advice}."
+                f"{limit.bit_length() - 1} terms, and there are {free} free terms. "
+                f"{_INSTEAD}{advice}."
             )
 
     def _sweep(self, scorer: LinearScorer, leaders: Leaders, bar: Any) -> int:

@@ -1,9 +1,9 @@
 """The top of the branch-and-bound tree, where each node gets a careful fit.
 
-A node is some fixed terms and some free ones. No subset of them has less deviance than all together,
-which bounds the criterion. A node that survives splits on one term: drop it, or fix it. A glm's tree
-goes on so to the leaves. A linear model's goes only until it is rid of aliasing and near-dependence,
-and then hands the node to the fast loop in `numerics.branch`, which could not cope with them.
+A node is some fixed terms and some free ones. No subset of them has less deviance than all
+together, which bounds the criterion. A node that survives splits on one term: drop it, or fix it.
+A glm's tree goes on so to the leaves. A linear model's goes only until it is rid of aliasing and
+near-dependence, which the fast loop in `numerics.branch` cannot take, and then hands the node over.
 """
 
 import itertools
@@ -19,6 +19,7 @@ from regformula.numerics.branch_runner import search_tree
 from regformula.numerics.factor import upper
 from regformula.numerics.system import Solution
 from regformula.selection.criteria import Criterion
+from regformula.selection.glm_scorer import GlmScorer
 from regformula.selection.leaders import Leaders
 from regformula.selection.linear_scorer import LinearScorer
 from regformula.selection.scope import Candidate, Scope
@@ -77,19 +78,21 @@ class _Tree(ABC):
 class GlmTree(_Tree):
     """Splits on the term that is costliest to drop."""
 
+    scorer: GlmScorer
+
     def __init__(self, *arguments: Any) -> None:
         super().__init__(*arguments)
         self._fitted: tuple[Candidate, float, int, dict[int, float]] | None = None
 
     def _worth(self, deviance: float, ranks: np.ndarray) -> np.ndarray:
-        worth = self.scorer.misfit(deviance) + self.criterion.penalty(ranks)  # type: ignore[attr-defined]
+        worth = self.scorer.misfit(deviance) + self.criterion.penalty(ranks)
         return np.where(self.criterion.too_large(ranks), np.inf, worth)
 
     def _visit(self, fixed: Candidate, free: Candidate) -> int | None:
         model = tuple(sorted(fixed + free))
         # Fixing a term leaves the largest model as it was, and that child comes next.
         if self._fitted is None or self._fitted[0] != model:
-            deviance, rank, costs = self.scorer.wald(self.scope.blocks(model))  # type: ignore[attr-defined]
+            deviance, rank, costs = self.scorer.wald(self.scope.blocks(model))
             self._fitted = model, deviance, rank, dict(zip(model, costs))
             self._count(1)
         _, deviance, rank, by_term = self._fitted
@@ -111,7 +114,7 @@ class LinearTree(_Tree):
         everything = self._columns(range(len(self.groups)))
         slope, shift = self.criterion.line(np.arange(len(everything) + 2))
         self.slope, self.shift = slope, shift / self.scorer.total
-        # A column that is aliased with its own term and margins, as an empty cell's is, never counts.
+        # A column aliased with its own term and margins, as an empty cell's is, never counts.
         kept = set(self.system.solve(everything).kept.tolist())
         for term, group in enumerate(list(self.groups)):
             if not kept.issuperset(group):

@@ -1,4 +1,4 @@
-"""HTML, Markdown and LaTeX. Every piece of text is escaped here, and tabulate lays out the grids."""
+"""HTML, Markdown and LaTeX. All text is escaped here, and tabulate lays out the grids."""
 
 import html
 import re

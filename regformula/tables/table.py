@@ -1,5 +1,6 @@
 """Everything that we show is a sequence of text and tables, rendered in one of four ways."""
 
+import textwrap
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -13,7 +14,7 @@ from regformula.boundary import public
 from regformula.tables.cells import Kind, format_columns
 from regformula.tables.markup import HTML, LATEX, MARKDOWN, Markup
 from regformula.tables.numbers import format_numbers, stars
-from regformula.tables.text import matrix_lines, vector_lines
+from regformula.tables.text import WIDTH, matrix_lines, vector_lines
 
 LEGEND = "Signif. codes:  0 '***' 0.001 '**' 0.01 '*' 0.05 '.' 0.1 ' ' 1"
 
@@ -63,6 +64,11 @@ Part: TypeAlias = str | Grid | ConsoleOnly
 def note_lines(notes: Sequence[str]) -> list[Part]:
     """Mark what we say beyond R."""
     return [f"Note: {note}" for note in notes]
+
+
+def wrapped(text: str, indent: int) -> list[Part]:
+    """Break a long line, such as a formula, for the console."""
+    return [*textwrap.wrap(text, WIDTH - 1, subsequent_indent=" " * indent, break_on_hyphens=False)]
 
 
 class Report(ABC):

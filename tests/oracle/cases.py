@@ -203,6 +203,13 @@ WRITTEN = [
     _checks("mpg ~ wt + hp + factor(cyl)", "mtcars"),
     _checks("bwt ~ age + lwt + smoke", "birthwt"),
     _checks("Ozone ~ Wind * Temp", "airquality"),
+    Case(
+        "mtcars",
+        """fit = lm(«mpg ~ wt * hp + factor(cyl)», d, na.action=na.fail) ⟂ fit = lm(«mpg ~ wt * hp + factor(cyl)», d)
+        a = model.avg(dredge(fit), fit=TRUE) ⟂ a = average(best_subsets(fit, criterion='aicc', nbest=None))
+        show(sort(coefTable(a, full=TRUE, adjust.se=FALSE)[, 2])) ⟂ show(sorted(a.se))
+        show(do.call(cbind, predict(a, head(d), se.fit=TRUE))) ⟂ show(predict(a, d.head(6), se_fit=True))""",
+    ),
     Case("mtcars", "fit = lm(«mpg ~ 0», d)\nprint(fit)\nprint(summary(fit))\nprint(anova(fit))"),
     Case("mtcars", "fit = glm(«mpg ~ 0», data=d)\nprint(fit)\nprint(summary(fit))"),
     Case("mtcars", "print(summary(lm(«mpg ~ wt», d, subset=«carb == 1»)))"),

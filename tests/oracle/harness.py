@@ -20,7 +20,7 @@ RSCRIPT = os.environ.get("RSCRIPT", "Rscript")
 
 
 class Case(NamedTuple):
-    """A script with formulas and expressions in «guillemets», and `R ⟂ Python` where they differ."""
+    """A script with formulas in «guillemets», and `R ⟂ Python` on lines that differ."""
 
     data: str
     script: str

@@ -5,6 +5,7 @@ suppressPackageStartupMessages({
   library(MASS)
   library(car)
   library(lmtest)
+  library(MuMIn)
 })
 options(useFancyQuotes = FALSE, warn = -1)
 paths <- commandArgs(trailingOnly = TRUE)

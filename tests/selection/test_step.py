@@ -68,7 +68,7 @@ def test_step_and_select_share_their_criteria(name, cars, capsys):
 def test_only_the_trace_prints(cars, capsys):
     best = rf.step(rf.lm("mpg ~ .", cars), trace=0)
     assert capsys.readouterr() == ("", "")
-    assert str(rf.summary(best)).rstrip().splitlines()[-1].startswith("Note: These p-values")
+    assert str(rf.summary(best)).rstrip().splitlines()[-1].startswith("Note: After selection")
 
 
 def test_a_forward_search_with_nothing_to_add_shows_the_scope():

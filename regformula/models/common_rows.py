@@ -1,0 +1,86 @@
+"""Whether models describe the same responses, and refits that make them do so."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from regformula.errors import ModelError
+from regformula.formulas.design import Design
+from regformula.formulas.frame import Frame
+from regformula.models.fitting import fit_design
+from regformula.models.model import Model
+
+
+def check_comparable(fits: Sequence[Model]) -> None:
+    """Refuse models that do not describe the same responses in the same way."""
+    first = fits[0]
+    for i, fit in enumerate(fits[1:], 2):
+        pair = f"Models 1 and {i}"
+        a, b = first.design.rows, fit.design.rows
+        if first.family != fit.family:
+            raise ModelError(f"{pair} differ in family or link. Compare them with AIC() instead.")
+        if a.n != b.n:
+            raise ModelError(
+                f"{pair} were fitted to different rows, {a.n:,} and {b.n:,} of them, perhaps "
+                "because of missing values. Drop those rows first, or use compare(), which refits "
+                "models on their common rows."
+            )
+        labels = [model.design.formula.response_label for model in (first, fit)]
+        if isinstance(a, Frame) and isinstance(b, Frame):
+            same_y = np.allclose(a.y, b.y, 1e-14, 0)
+            same_weights = np.allclose(a.prior_weights, b.prior_weights, 1e-14, 0)
+        else:
+            same_y = labels[0] == labels[1] and _fingerprint(first) == _fingerprint(fit)
+            same_weights = first.design.inputs.weights == fit.design.inputs.weights
+        if not same_y and labels[0] != labels[1]:
+            raise ModelError(
+                f"{pair} have different responses, {labels[0]!r} and {labels[1]!r}. "
+                "Give them the same left side."
+            )
+        if not same_y:
+            raise ModelError(
+                f"{pair} have different values of the response {labels[0]!r}, so they were fitted "
+                "to different rows or data. Refit them on the same rows, in the same order."
+            )
+        if not same_weights:
+            raise ModelError(f"{pair} have different weights. Refit them with the same.")
+
+
+def _fingerprint(fit: Model) -> object:
+    """Stand in for the rows of a Dask DataFrame, which cannot be laid side by side."""
+    rows, inputs = fit.design.rows, fit.design.inputs
+    return getattr(inputs.source.table, "_name", None), rows.map(lambda part: part.positions.sum())
+
+
+def on_common_rows(fits: Sequence[Model]) -> list[Model]:
+    """Refit models on the rows that they all have."""
+    frames = [fit.design.rows for fit in fits if isinstance(fit.design.rows, Frame)]
+    if len(frames) < len(fits):
+        if not any(fit.design.rows.incomplete for fit in fits):
+            return list(fits)
+        needed = tuple(node for fit in fits for node in fit.design.formula.variables.values())
+        inputs = (replace(fit.design.inputs, also_complete=needed) for fit in fits)
+        return [fit_design(Design.of(fit.design.formula, each)) for fit, each in zip(fits, inputs)]
+    # Rows of one table pair by position. Rows of different tables pair by their labels.
+    same_table = all(frame.index.equals(frames[0].index) for frame in frames)
+    keys = [pd.Index(frame.positions) if same_table else frame.row_labels for frame in frames]
+    if all(key.equals(keys[0]) for key in keys):
+        return list(fits)
+    common = keys[0]
+    for key in keys:
+        if not key.is_unique:
+            raise ModelError(
+                "The models come from different tables whose index repeats, so their rows cannot "
+                "be paired. Fit them on one table."
+            )
+        common = common[common.isin(key)]
+    if common.empty:
+        raise ModelError("The models have no rows in common. Fit them on the same data.")
+    return [
+        fit
+        if key.equals(common)
+        else fit_design(fit.design.restricted(frame.take(key.get_indexer(common))))
+        for fit, frame, key in zip(fits, frames, keys)
+    ]
