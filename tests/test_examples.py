@@ -24,7 +24,7 @@ DOCSTRINGS = [
 PAGES = [
     path
     for path in [ROOT / "README.md", *ROOT.glob("docs/*.md")]
-    if ">>> " in path.read_text("utf-8")
+    if "```pycon" in path.read_text("utf-8")
 ]
 
 
@@ -44,12 +44,22 @@ def test_docstring(test):
 
 @pytest.mark.parametrize("path", PAGES, ids=lambda path: path.name)
 def test_page(path):
-    text = re.sub("^```.*", "", path.read_text("utf-8"), flags=re.M)
+    blocks = re.findall(r"^```pycon\n(.*?)^```", path.read_text("utf-8"), flags=re.M | re.S)
+    # doctest ends an example's output at a blank line, and R's tables are full of them.
+    text = re.sub(r"\n\s*\n", "\n", "".join(blocks))
     assert passes(
-        doctest.DocTestParser().get_doctest(text, {"__name__": "page"}, path.name, str(path), 0)
+        doctest.DocTestParser().get_doctest(text, {"__name__": "page"}, path.name, None, 0)
     )
 
 
+def test_the_readme_s_first_command(capsys):
+    exec(
+        re.search(r"python -c '(.*?)'", (ROOT / "README.md").read_text("utf-8"), flags=re.S)[1], {}
+    )
+    assert "Best: mpg ~ wt + qsec + am" in capsys.readouterr().out
+
+
+@pytest.mark.filterwarnings("ignore:In a candidate model")
 @pytest.mark.parametrize("path", sorted(ROOT.glob("vignettes/*.py")), ids=lambda path: path.name)
 def test_vignette(path, capsys):
     runpy.run_path(str(path))

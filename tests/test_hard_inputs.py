@@ -305,7 +305,7 @@ GLMS = {
 @pytest.mark.parametrize(
     "response, family, message",
     [
-        ("I(x1 > 0)", "binomial", "threshold on 'x1'"),
+        ("I(x1 > 0)", "binomial", "always 0 where 'x1' is below"),
         ("I(event | a == 'q')", "binomial", "always 1 where 'a' is 'q'"),
         ("I(event | a == 'q')", rf.binomial("probit"), "always 1 where 'a' is 'q'"),
         ("I(count * (a != 'p'))", "poisson", "always 0 where 'a' is 'p'"),

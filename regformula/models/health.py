@@ -89,16 +89,15 @@ def _pure_levels(block: Block, frame: Frame, end: int) -> str | None:
 
 def _threshold(block: Block, frame: Frame, end: int) -> str | None:
     """Tell whether one of a term's columns parts the responses at one end from the others."""
-    for x in frame.matrix([block]):
+    for name, x in zip(block.names(frame.recipe.codings), frame.matrix([block])):
         at_end, others = x[frame.y == end], x[frame.y != end]
         # Counts above zero have no end to run to, so they must all lie on the threshold.
-        possible = len(at_end) and len(others) and (frame.y.max() <= 1 or np.ptp(others) == 0)
-        if (
-            possible
-            and np.ptp(x)
-            and (at_end.max() <= others.min() or at_end.min() >= others.max())
-        ):
-            return f"a threshold on {term_label(block.term)!r} sets the responses of {end} apart"
+        if len(at_end) and len(others) and (frame.y.max() <= 1 or np.ptp(others) == 0):
+            low, high = others.min(), others.max()
+            if at_end.min() < low and at_end.max() <= low:
+                return f"the response is always {end} where {name!r} is below {low:.4g}"
+            if at_end.max() > high and at_end.min() >= high:
+                return f"the response is always {end} where {name!r} is above {high:.4g}"
     return None
 
 

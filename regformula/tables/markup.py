@@ -50,6 +50,7 @@ class Markup:
     escape: Callable[[str], str]
     join_lines: Callable[[Sequence[str]], str]
     table_format: str
+    gap: str = "\n\n"
 
     def paragraphs(self, text: str) -> list[str]:
         """Convert plain text, in which blank lines part the paragraphs."""
@@ -80,15 +81,16 @@ class _Latex(Markup):
         grid = super().grid(columns, left)
         for rule in (r"\toprule", r"\midrule", r"\bottomrule"):
             grid = grid.replace(r"\hline", rule, 1)
-        return grid
+        return "\\noindent\n" + grid
 
 
 class _Html(Markup):
     def grid(self, columns: Sequence[Sequence[str]], left: Sequence[bool]) -> str:
         # Notebooks align cells to the right unless told otherwise.
-        return re.sub("<(t[dh])>", r'<\1 style="text-align: left;">', super().grid(columns, left))
+        grid = re.sub("<(t[dh])>", r'<\1 style="text-align: left;">', super().grid(columns, left))
+        return grid.replace("<table>", '<table style="color: inherit;">', 1)
 
 
 HTML = _Html(_escape_html, _html_paragraph, "unsafehtml")
 MARKDOWN = Markup(_escape_markdown, "  \n".join, "pipe")
-LATEX = _Latex(_escape_latex, lambda lines: r"\noindent " + "\\\\\n".join(lines), "latex_raw")
+LATEX = _Latex(_escape_latex, lambda lines: r"\noindent " + "\\\\\n".join(lines), "latex_raw", "\n\n\\medskip\n")

@@ -99,7 +99,7 @@ class Report(ABC):
                     markup.grid(part.columns, part.left),
                 ]
                 text = []
-        return "\n\n".join(blocks + markup.paragraphs("\n".join(text))) + "\n"
+        return markup.gap.join(blocks + markup.paragraphs("\n".join(text))) + "\n"
 
     @public
     def to_html(self) -> str:
