@@ -91,7 +91,7 @@ def _check_call(function: Callable[..., Any], args: tuple, kwargs: dict[str, Any
         signature.bind(*args, **kwargs)
     except TypeError as error:
         known = list(signature.parameters)
-        hints = "".join(suggestion(name, known) for name in kwargs if name not in known)
+        hints = "".join(suggestion(name, known, 0.8) for name in kwargs if name not in known)
         raise ArgumentError(
             f"{function.__name__}(): {error}.{hints} Its arguments are {', '.join(known)}."
         ) from None

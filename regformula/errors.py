@@ -1,10 +1,11 @@
 """The package's errors and warnings, and the checks on arguments that raise them."""
 
 import difflib
+import itertools
 import numbers
 import sys
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from types import FrameType
 
 
@@ -72,9 +73,9 @@ def warn(message: str, category: type[RegformulaWarning] = FitWarning) -> None:
 
 def listing(items: Iterable[object], most: int = 5) -> str:
     """Quote the first few items for a message."""
-    quoted = [repr(str(item)) for item in items]
-    rest = f" and {len(quoted) - most} more" if len(quoted) > most else ""
-    return ", ".join(quoted[:most]) + rest
+    items = items if isinstance(items, Collection) else list(items)
+    rest = f" and {len(items) - most:,} more" if len(items) > most else ""
+    return ", ".join(repr(str(item)) for item in itertools.islice(items, most)) + rest
 
 
 def counted(count: int, noun: str) -> str:
@@ -82,10 +83,10 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-def suggestion(name: str, known: Iterable[str]) -> str:
+def suggestion(name: str, known: Iterable[str], closeness: float = 0.6) -> str:
     """Ask `Did you mean ...?` if one of the known names is close, after a space."""
     folded = {other.casefold(): other for other in known}
-    close = difflib.get_close_matches(name.casefold(), folded, n=1)
+    close = difflib.get_close_matches(name.casefold(), folded, 1, closeness)
     return f" Did you mean {folded[close[0]]!r}?" if close else ""
 
 

@@ -155,6 +155,6 @@ def _report_undefined(formula: Formula, inputs: Inputs, states: States, census: 
             if undefined.any():
                 warn(
                     f"{label} is undefined in {counted(int(undefined.sum()), 'row')}, which the "
-                    f"fit leaves out: {listing(inputs.source.index[undefined][:6])}.",
+                    f"fit leaves out: {listing(inputs.source.index[undefined])}.",
                     DataWarning,
                 )

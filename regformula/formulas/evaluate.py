@@ -139,7 +139,7 @@ class Evaluator:
         """Call one of the user's own functions, on NumPy arrays and plain scalars."""
         function = self.captured.get(node.function + "()")
         if function is None:
-            hint = suggestion(node.function, FUNCTIONS) or " Compute it as a column instead."
+            hint = suggestion(node.function, FUNCTIONS, 0.8) or " Compute it as a column instead."
             raise fault(f"No function {node.function!r} is known in formulas.{hint}", node)
         values = [_to_python(self(argument), len(self.source)) for argument in node.arguments]
         positional = [value for keyword, value in zip(node.keywords, values) if not keyword]

@@ -157,7 +157,8 @@ def _edges(values: np.ndarray, breaks: np.ndarray) -> np.ndarray:
 def _interval_names(edges: np.ndarray, closed_right: bool, least: int) -> list[str]:
     for digits in range(least, 18):
         ends = [f"{edge + 0:.{digits}g}".replace("inf", "Inf") for edge in edges]
-        ends = [" Inf" if end == "Inf" else end for end in ends]
+        # R gives the two infinities one width.
+        ends = [" Inf" if end == "Inf" and ends[0] == "-Inf" else end for end in ends]
         if len(set(ends)) == len(ends):
             break
     return [f"({a},{b}]" if closed_right else f"[{a},{b})" for a, b in itertools.pairwise(ends)]

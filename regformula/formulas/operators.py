@@ -44,8 +44,10 @@ def check_lengths(*values: Value) -> None:
 def elementwise(function: Callable[..., Any], *values: Value) -> Value:
     """Apply a NumPy function. A matrix stays a matrix."""
     check_lengths(*values)
-    result = function(*(v.values if isinstance(v, Matrix) else numbers(v) for v in values))
     names = [value.names for value in values if isinstance(value, Matrix)]
+    if len(set(map(len, names)) - {1}) > 1:
+        raise Unusable("its matrices differ in width")
+    result = function(*(v.values if isinstance(v, Matrix) else numbers(v) for v in values))
     if names:
         return Matrix(result.astype(float), max(names, key=len))
     return Logical(result.astype(float)) if result.dtype == bool else result

@@ -4,6 +4,7 @@ Only bare text columns are screened. `factor(x)`, or a categorical dtype, says w
 """
 
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
 
@@ -84,11 +85,12 @@ def screen_labels(label: str, levels: Sequence[str]) -> None:
     """Warn of labels that are probably one label, or no label at all."""
     alike = defaultdict(list)
     for level in levels:
-        alike[level.strip().casefold()].append(level)
+        alike[unicodedata.normalize("NFKC", level).casefold().strip().strip(".\0")].append(level)
     if twins := [level for group in alike.values() if len(group) > 1 for level in group]:
         warn(
-            f"{label!r} has labels that differ only in case or edge spaces: {listing(twins, 6)}. "
-            "Each is a level of its own. To merge them, use .str.strip().str.lower().",
+            f"{label!r} has labels that differ only in case, edge spaces or the like: "
+            f"{listing(twins, 6)}. "
+            "Each is a level of its own. To merge them, try .str.strip().str.lower().",
             DataWarning,
         )
     if blanks := [level for level in levels if level.strip() in ("", "NA", "N/A", "n/a", "nan")]:

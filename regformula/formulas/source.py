@@ -99,9 +99,10 @@ def _from_narwhals(data: Any) -> pd.DataFrame:
     if isinstance(frame, nw.LazyFrame):
         raise ArgumentError("`data` is a lazy frame. Call its collect() first, or use Dask.")
     if not isinstance(frame, nw.DataFrame):
+        hint = " For one row of a table, write data.iloc[[i]]." * isinstance(data, pd.Series)
         raise ArgumentError(
-            "`data` must be a pandas, polars, Arrow or Dask table, or a dict of columns, "
-            f"not {type(data).__name__}. The formula comes first: lm('y ~ x', data)."
+            "Data must be a pandas, polars, Arrow or Dask table, or a dict of columns, "
+            f"not {type(data).__name__}.{hint}"
         )
     # Both libraries' columns are immutable, so numbers can be shared.
     return pd.DataFrame({name: _to_pandas(frame[name]) for name in frame.columns}, copy=False)
@@ -160,7 +161,10 @@ def read_python(value: Any, name: str) -> Value:
     if not isinstance(
         value, pd.Series | pd.Index | pd.Categorical | np.ndarray | list | tuple | range
     ):
-        raise DataError(f"{name!r} is a {type(value).__name__}, not a column or a number.")
+        raise DataError(
+            f"{name!r} is a {type(value).__name__}, not a column or a number. "
+            "Work out the values in Python, and pass them as a column or an array."
+        )
     if isinstance(value, np.ndarray) and value.ndim != 1:
         value = value.ravel()
     return read_column(pd.Series(value, copy=True), name, {})

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from regformula.boundary import public
-from regformula.errors import DataError, counted, warn
+from regformula.errors import DataError, ModelError, counted, warn
 from regformula.inference.selected import chosen_model
 from regformula.models.model import Model
 from regformula.models.predict import linear_predictor, new_frame, new_source
@@ -17,6 +17,7 @@ from regformula.selection.prediction_error import Errors, Predictor, error_sums
 from regformula.selection.schemes import Scheme, kfold
 from regformula.selection.search import Run, Search, make_scorer
 from regformula.selection.splits import Splits
+from regformula.selection.subsets import Subsets
 from regformula.tables.cells import Kind
 from regformula.tables.table import Part, Report, Table, note_lines
 
@@ -45,7 +46,9 @@ class Validation(Report):
         notes: list[str],
         naive: "Validation | None" = None,
         inclusion: pd.Series | None = None,
+        splits: Splits | None = None,
     ) -> None:
+        self._search, self._splits = model.origin, splits
         self.rmse, self.mae, self.r2_pred, self.deviance = (float(values[0]) for values in errors)
         self.naive, self.inclusion = naive, inclusion
         self._formula, self._linear = model.design.formula, model.family.linear
@@ -62,6 +65,30 @@ class Validation(Report):
     def to_frame(self) -> pd.DataFrame:
         """Give the errors: the honest row first, then the naive, if the search was repeated."""
         return self._table().to_frame()
+
+    @public
+    def by_size(self) -> pd.DataFrame:
+        """Give the errors of the best subset of each size, chosen anew in each training part."""
+        search, splits = self._search, self._splits
+        if search is None or splits is None or not isinstance(search.method, Subsets):
+            raise ModelError(
+                "by_size() needs validate() to have repeated a search of best subsets."
+            )
+        method, chosen, rows = replace(search.method, nbest=1, per_size=True), {}, {}
+        with progress("Validating", "searches", len(splits.folds)) as bar:
+            for fold in splits.folds:
+                run = Run(search, splits.training(fold))
+                models = method.find(run.scorer, run.criterion, quiet=True)[0]
+                chosen[fold] = {
+                    len(model): Predictor.of(search.scope.blocks(model), run.estimates(model))
+                    for model in models
+                }
+                bar.update()
+        for size in sorted(set.intersection(*map(set, chosen.values()))):
+            each = {fold: by_size[size] for fold, by_size in chosen.items()}
+            rows[size] = [values[0] for values in splits.errors(each, run.scorer.family)]
+        table = pd.DataFrame.from_dict(rows, "index", columns=Errors._fields)
+        return table[self.to_frame().columns].rename_axis("n_terms")
 
     def _parts(self) -> list[Part]:
         parts: list[Part] = [self._title, "", "Model:", *self._formula.lines(), ""]
@@ -113,7 +140,7 @@ def validate(fit: Any, scheme_or_newdata: Any = None, *, reselect: bool = True) 
     if not reselect:
         return naive
     errors, inclusion = _reselected(search, splits, model)
-    return Validation(model, title, errors, [*notes, flattered], naive, inclusion)
+    return Validation(model, title, errors, [*notes, flattered], naive, inclusion, splits)
 
 
 def _reselected(search: Search, splits: Splits, model: Model) -> tuple[Errors, pd.Series]:

@@ -10,7 +10,7 @@ from regformula.boundary import public
 from regformula.errors import ArgumentError, ModelError, number_in, one_of, warn
 from regformula.formulas.caller import name_of
 from regformula.models.model import Model, check_model
-from regformula.models.predict import term_contributions
+from regformula.models.predict import new_frame, new_source, term_contributions
 from regformula.tables.cells import Kind
 from regformula.tables.numbers import format_number
 from regformula.tables.table import Table
@@ -101,8 +101,8 @@ resid = residuals
 
 
 @public
-def model_matrix(fit: Model) -> pd.DataFrame:
-    """Give the design matrix, with R's column names.
+def model_matrix(fit: Model, data: Any = None) -> pd.DataFrame:
+    """Give the design matrix, with R's column names: of the fit, or of new data's complete rows.
 
     Examples
     --------
@@ -110,7 +110,10 @@ def model_matrix(fit: Model) -> pd.DataFrame:
     ['(Intercept)', 'factor(cyl)6', 'factor(cyl)8']
     """
     design = check_model(fit, "model_matrix").design
-    frame = design.rows.in_memory("model_matrix()")
+    if data is None:
+        frame = design.rows.in_memory("model_matrix()")
+    else:
+        frame = new_frame(fit, new_source(data))
     X = np.concatenate([np.ones((fit.linear.intercept * 1, frame.n)), frame.matrix(design.blocks)])
     return pd.DataFrame(X.T, frame.row_labels, design.names, copy=False)
 

@@ -8,6 +8,7 @@ import numpy as np
 from regformula.boundary import public
 from regformula.errors import ArgumentError, one_of, warn
 from regformula.formulas.deparse import deparse_lines
+from regformula.formulas.syntax import Name
 from regformula.models.common_rows import check_comparable
 from regformula.models.model import Model, check_model
 from regformula.models.nesting import nested_neighbours
@@ -55,7 +56,13 @@ def anova(*fits: Model, test: str | bool | None = None) -> Table:
 
 
 def response_line(fit: Model) -> str:
-    return "Response: " + " ".join(map(str.strip, deparse_lines(fit.design.formula.response)))
+    node = fit.design.formula.response
+    lines = (
+        [node.name]
+        if isinstance(node, Name)
+        else deparse_lines(node, 60 if fit.glm is None else 500)
+    )
+    return "\n".join(f"Response: {line}" for line in lines)
 
 
 def _sequential(fit: Model) -> Table:

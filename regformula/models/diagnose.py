@@ -201,10 +201,14 @@ def _outliers(fit: Model, influence: Influence) -> _Check:
 
 
 def _influential(fit: Model, influence: Influence) -> _Check:
-    distances = np.where(influence.hat == 1, np.inf, influence.cooks())
+    labels, distances = fit.row_values.labels, np.nan_to_num(influence.cooks())
     order = np.argsort(-distances)[: np.count_nonzero(distances > _LARGE_COOKS)]
-    finding = (
-        f"Cook's distance is above {_LARGE_COOKS} in {counted(len(order), 'row')}: "
-        f"{listing(fit.row_values.labels[order])}."
-    )
-    return _Check("Largest Cook's D", distances.max(), finding=finding * bool(len(order)))
+    findings = [
+        f"{what} in {counted(len(rows), 'row')}: {listing(rows)}."
+        for what, rows in (
+            (f"Cook's distance is above {_LARGE_COOKS}", labels[order]),
+            ("The leverage is 1", labels[influence.hat == 1]),
+        )
+        if len(rows)
+    ]
+    return _Check("Largest Cook's D", distances.max(), finding=" ".join(findings))

@@ -57,11 +57,12 @@ def glm_trouble(fit: GlmFit, frame: Frame, blocks: Sequence[Block]) -> str | Non
     if fit.separated is not None:
         causes = [cause for block in suspects if (cause := _cause(block, frame))]
         cause = "; ".join(causes[:3]) or (
-            f"{terms} predicts the response perfectly in {counted(int(fit.separated.sum()), 'row')}"
+            f"the response is predicted perfectly in {counted(int(fit.separated.sum()), 'row')} "
+            f"by {terms}"
         )
         return (
             f"Separation: {cause}. The estimates involved are really infinite, and their standard "
-            "errors and p-values mean nothing. Merge levels, or leave the term out."
+            "errors and p-values mean nothing. Leave the term out, or merge a level with another."
         )
     if not fit.converged:
         return (

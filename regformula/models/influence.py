@@ -152,7 +152,7 @@ def PRESS(fit: Model) -> float:
     require_least_squares(check_model(fit, "PRESS"), "PRESS")
     room = 1 - leverages(fit)
     if np.any(room == 0):
-        rows = listing(fit.row_values.labels[room == 0][:6])
+        rows = listing(fit.row_values.labels[room == 0])
         warn(f"PRESS is infinite: the leverage is 1 in row {rows}, which no other row predicts.")
         return np.inf
     return float(((residual_values(fit, "deviance") / room) ** 2).sum())
@@ -188,7 +188,7 @@ def vif(fit: Model) -> Any:
     aliased = np.isnan(check_model(fit, "vif").linear.coefficients)
     if aliased.any():
         names = listing(np.array(fit.design.names)[aliased])
-        raise ModelError(f"{names} is aliased, so its inflation is infinite. Leave its term out.")
+        raise ModelError(f"Inflation is infinite for the aliased {names}. Leave their terms out.")
     if len(fit.terms) < 2:
         raise ModelError("Variance inflation needs a model with at least two terms.")
     if not fit.linear.intercept:

@@ -22,6 +22,12 @@ if TYPE_CHECKING:
     from regformula.selection.search import Search
 
 
+_FIELDS_OF_R = {
+    "coefficients": "coef", "params": "coef", "fitted_values": "fitted", "fitted": "fitted",
+    "residuals": "residuals", "resid": "residuals", "aic": "AIC", "bic": "BIC", "sigma": "sigma",
+}  # fmt: skip
+
+
 class RowValues(NamedTuple):
     """A model's values in each of its rows."""
 
@@ -97,6 +103,13 @@ class Model(Report):
         """The deviance, which for a linear model is the residual sum of squares."""
         norm = self.linear.residual_norm
         return norm * norm if self.glm is None else self.glm.deviance
+
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Any:
+            verb = _FIELDS_OF_R.get(name)
+            hint = f" Use {verb}(fit)." if verb else ""
+            raise AttributeError(f"A model has no attribute {name!r}.{hint}", name=name, obj=self)
 
     def summary(self) -> "Summary":
         """Do `summary(self)`."""

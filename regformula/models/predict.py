@@ -57,7 +57,7 @@ def linear_predictor(fit: Model, frame: Frame, errors: bool = False) -> np.ndarr
         aliased = np.array(fit.design.names)[np.isnan(linear.coefficients)]
         warn(
             f"The prediction is NaN in {counted(int(unknown.sum()), 'row')} unlike any in the fit, "
-            f"such as an empty cell: {listing(frame.row_labels[unknown][:6])}. It would depend on "
+            f"such as an empty cell: {listing(frame.row_labels[unknown])}. It would depend on "
             f"the aliased coefficients {listing(aliased)}."
         )
     values[0] += frame.offsets
@@ -68,6 +68,8 @@ def term_contributions(fit: Model, frame: Frame) -> np.ndarray:
     """Give each term's part of the linear predictor, about its mean in the rows of the fit."""
     blocks = fit.design.blocks
     X = frame.matrix(blocks)
+    if fit.linear.null_space.size:
+        X[:, np.isnan(linear_predictor(fit, frame)[0])] = np.nan
     if fit.linear.intercept:
         sums = fit.design.rows.over_blocks(blocks, lambda block: block[0][1:-1].sum(axis=1))
         X -= np.sum(sums, axis=0)[:, None] / fit.nobs

@@ -74,7 +74,9 @@ class Summary(Report):
         ratio = np.divide(linear.explained_norm, linear.residual_norm) ** 2
         unexplained = np.nan if linear.constant_response else 1 / (1 + ratio)
         self.r_squared = float(ratio * unexplained if ratio < 1 else 1 - unexplained)
-        self.adj_r_squared = float(1 - unexplained * np.divide(model.nobs - linear.intercept, df))
+        self.adj_r_squared = float(
+            1 - unexplained * (model.nobs - linear.intercept) / (df or np.nan)
+        )
         if terms_df := len(linear.kept):
             value = ratio * df / terms_df if df and not linear.constant_response else np.nan
             self.fstatistic = FStatistic(float(value), terms_df, df)
@@ -119,9 +121,7 @@ class Summary(Report):
             response = model.design.formula.response_label
             notes.append(f"The model is for the probability that {response} is {model.event!r}.")
         if model.origin is not None:
-            notes.append(
-                "After selection these p-values are too small. See selective(), validate()."
-            )
+            notes.append(f"After selection these p-values are too small. {model.origin.remedy}")
         return [*parts, *note_lines(notes), ""]
 
     def _residual_parts(self) -> list[Part]:

@@ -39,7 +39,9 @@ def Anova(fit: Model, type: int | str = 2) -> Table:
         raise ArgumentError(f"`type` must be 2 or 3, not {type!r}. For type 1, use anova().")
     aliased = np.array(design.names)[np.isnan(fit.linear.coefficients)]
     if kind == "III" and len(aliased):
-        raise ModelError(f"Type 3 tests are undefined: {listing(aliased)} is aliased. Use type=2.")
+        raise ModelError(
+            f"Type 3 tests are undefined with aliased coefficients: {listing(aliased)}. Use type=2."
+        )
     df, change, scaled = _changes(fit, kind)
     labels, notes = list(fit.terms), _coding_notes(fit) if kind == "III" else []
     if fit.glm is not None:

@@ -281,10 +281,12 @@ class Selection(Report):
         infinite = np.isinf(self._whole.get("press", 0)) & (self.scores.rank < run.scorer.n)
         if infinite.any():
             model = self.models[int(infinite.argmax())]
-            rows = listing(model.row_values.labels[leverages(model) == 1][:4], 3)
+            rows = listing(model.row_values.labels[leverages(model) == 1], 3)
             notes.append(f"PRESS is infinite where row {rows} has leverage 1.")
         notes += run.splits.notes() if run.splits else []
-        notes.append("P-values after selection are optimistic. Use selective(result.best).")
+        notes.append(f"P-values after selection are optimistic. {run.search.remedy}")
         if run.criterion.name in ("cv", "press"):
             notes.append("The validation error is optimistic too, as it chose the model.")
-        return [*notes, "For an honest prediction error, use validate(result.best, kfold())."]
+        elif run.splits is not None and not run.search.holds_out:
+            notes.append("So is the validation error: its rows helped to choose these models.")
+        return notes

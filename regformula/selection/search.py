@@ -92,6 +92,13 @@ class Search:
         return self.method.scope
 
     @property
+    def remedy(self) -> str:
+        """Name the calls that allow for this search."""
+        linear = (self.design.family or gaussian()).linear
+        followed = linear and self.criterion.name not in ("press", "cv")
+        return f"See {'selective' if followed else 'stability'}(), validate()."
+
+    @property
     def holds_out(self) -> bool:
         return self.scheme is not None and self.scheme.percent is not None
 

@@ -40,7 +40,7 @@ def format_columns(
             case Kind.TEXT | Kind.LEFT_TEXT:
                 cells.append([str(value) for value in column])
             case Kind.COUNT:
-                cells.append([f"{value:.0f}" for value in column])
+                cells.append([f"{value:z.0f}" for value in column])
             case Kind.NUMBER:
                 cells.append(format_numbers(column, digits))
             case Kind.AMOUNT:
@@ -50,7 +50,7 @@ def format_columns(
             case Kind.STATISTIC:
                 cells.append(format_numbers(round_decimals(column, test_digits), digits))
             case Kind.CRITERION:
-                cells.append([f"{value:.2f}".replace("inf", "Inf") for value in column])
+                cells.append([f"{value:z.2f}".replace("inf", "Inf") for value in column])
             case Kind.P_VALUE:
                 cells.append(format_p_values(column, test_digits))
     return cells

@@ -93,4 +93,9 @@ class _Html(Markup):
 
 HTML = _Html(_escape_html, _html_paragraph, "unsafehtml")
 MARKDOWN = Markup(_escape_markdown, "  \n".join, "pipe")
-LATEX = _Latex(_escape_latex, lambda lines: r"\noindent " + "\\\\\n".join(lines), "latex_raw", "\n\n\\medskip\n")
+LATEX = _Latex(
+    _escape_latex,
+    lambda lines: r"\noindent " + "\\\\\n".join(lines),
+    "latex_raw",
+    "\n\n\\medskip\n",
+)

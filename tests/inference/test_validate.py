@@ -52,6 +52,18 @@ def test_on_noise_only_the_naive_error_looks_good():
     assert mean["search repeated"] < 0 < mean["formula fixed"]
 
 
+def test_the_curve_by_size_chooses_each_subset_anew():
+    data, labels = synthetic(6, n=90, noise=2), np.arange(90) % 3
+    full = rf.lm(f"y ~ {TERMS}", data)
+    curve = rf.validate(rf.best_subsets(full), rf.folds(labels)).by_size()
+    assert list(curve.index) == list(range(6))
+    for size, rmse in curve["rmse"].items():
+        predictions = held_out_predictions(
+            full, data, labels, lambda fit, size=size: rf.best_subsets(fit).models[size]
+        )
+        assert rmse == pytest.approx(np.sqrt(np.mean((data["y"] - predictions) ** 2)))
+
+
 def test_new_data():
     old, new = synthetic(1), synthetic(2)
     new.loc[3, "x0"] = new.loc[5, "y"] = np.nan

@@ -47,8 +47,8 @@ def test_a_rounded_sum_is_kept_with_a_warning(cars):
 
 
 def test_rows_lost_to_a_function_are_reported(cars):
-    with pytest.warns(rf.DataWarning, match=r"log\(wt - 2\) is undefined in 4 rows"):
-        assert rf.lm("mpg ~ log(wt - 2)", cars).nobs == 28
+    with pytest.warns(rf.DataWarning, match=r"log\(wt - 3\) is undefined in 12 rows.* and 7 more"):
+        assert rf.lm("mpg ~ log(wt - 3)", cars).nobs == 20
 
 
 def test_a_glm_that_does_not_converge_says_so():

@@ -41,6 +41,18 @@ def test_a_glm_s_interval_is_that_of_the_link(cars):
     np.testing.assert_allclose(response, 1 / (1 + np.exp(-link)))
 
 
+def test_new_data_get_the_columns_of_the_fit(cars):
+    fit = rf.lm("mpg ~ ns(wt, 2) + factor(cyl)", cars)
+    pd.testing.assert_frame_equal(rf.model_matrix(fit, cars[:2]), rf.model_matrix(fit)[:2])
+
+
+def test_terms_are_nan_in_an_empty_cell(cars):
+    fit = rf.lm("mpg ~ factor(cyl) * factor(gear)", cars)
+    with pytest.warns(rf.FitWarning, match="empty cell"):
+        terms = rf.predict(fit, {"cyl": [8, 8], "gear": [4, 3]}, type="terms")
+    assert list(terms.isna().all(axis=1)) == [True, False]
+
+
 def test_a_number_that_arrives_as_text_is_refused(cars):
     with pytest.raises(rf.DataError, match="'wt' was numeric"):
         rf.predict(rf.lm("mpg ~ wt", cars), {"wt": ["2,5"]})

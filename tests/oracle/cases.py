@@ -190,6 +190,7 @@ WRITTEN = [
             "mpg ~ cut(wt, c(-Inf, 2.5, 3.44, Inf)) + cut(hp, c(52, 110, 335), include.lowest=TRUE)",
             "mpg ~ cut(qsec, c(10, 17.02, 30), right=FALSE) + cut(wt, c(0, 3, 9), labels=c('a', 'b'))",
             "mpg ~ factor(cyl, levels=c(8, 4, 6), labels=c('v8', 'i4', 'i6')) + interaction(am, vs)",
+            "mpg ~ cut(wt, c(0, 3, Inf), right=FALSE) + cut(hp, c(-Inf, 100, 400))",
             "mpg ~ relevel(factor(gear), '4') + C(factor(cyl), sum) + ordered(carb > 2)",
             "mpg ~ C(factor(gear), base=2) + C(factor(cyl), contr.SAS)",
             "mpg ~ ns(wt, knots=c(2.5, 3.5), Boundary.knots=c(2, 5)) + ns(hp) + bs(qsec, degree=1, df=3)",
@@ -216,6 +217,15 @@ WRITTEN = [
     Case("mtcars", "fit = lm(«mpg ~ wt + hp», d, subset=«gear == 5»)\nprint(summary(fit))"),
     Case("mtcars", "print(summary(lm(«I(mpg / 1e9) ~ I(wt * 1e7) + I(hp / 1e8)», d)))"),
     Case("mtcars", "fit = lm(«I(mpg * 1e9) ~ wt + hp», d)\nprint(anova(fit))\nprint(drop1(fit))"),
+    Case("mtcars", "print(anova(lm(«mpg ~ wt», d), lm(«mpg ~ wt + I(2 * wt)», d)))"),
+    Case(
+        "mtcars",
+        "print(anova(lm(«I(mpg + 0 * (wt + hp + qsec + drat + disp + gear + carb + cyl + am + vs)) ~ wt», d)))",
+    ),
+    Case(
+        "mtcars",
+        "print(summary(lm(«mpg ~ wt + hp + qsec + disp», head(d, 5)))) ⟂ print(summary(lm(«mpg ~ wt + hp + qsec + disp», d.head(5))))",
+    ),
     Case("mtcars", "print(drop1(lm(«mpg ~ wt + hp», d), scale=6, test='Chisq'))"),
     Case("mtcars", "print(anova(lm(«mpg ~ wt», d), lm(«mpg ~ wt + hp», d), test='Cp'))"),
     Case("mtcars", "print(anova(lm(«mpg ~ offset(-5 * wt)», d), lm(«mpg ~ wt», d)))"),

@@ -216,6 +216,12 @@ def test_the_report_fits_a_terminal_and_says_what_happened():
     assert result.preferences().loc["cv", "formula"] == result.best.formula
 
 
+def test_notes_name_only_calls_that_apply():
+    for family, call in ((None, "selective()"), ("binomial", "stability()")):
+        result = rf.select("event ~ x0 + x1", synthetic(), family=family)
+        assert f"See {call}, validate()" in str(result) and call in str(rf.summary(result.best))
+
+
 def test_the_report_says_when_nothing_helps():
     data = synthetic(3).assign(y=np.resize([1.0, -1.0], 60))
     assert "No term improves on the null model" in str(rf.select("y ~ x0", data, criterion="bic"))
