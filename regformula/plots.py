@@ -296,5 +296,6 @@ def _stability(result: Stability) -> "Figure":
         if len(rows):
             axes.barh(rows, result.inclusion.to_numpy()[order][rows], color=color, label=label)
     axes.set(xlim=(0, 1), xlabel="Share of resamples that chose the term")
-    figure.legend(loc="outside upper center", ncols=2, frameon=False)
+    if len(order):
+        figure.legend(loc="outside upper center", ncols=2, frameon=False)
     return figure

@@ -40,7 +40,8 @@ def bind(formula: Formula, inputs: Inputs) -> Rows:
     if inputs.source.lazy:
         states, censuses = survey(formula, inputs)
         recipe = _recipe(formula, inputs, states, sum(censuses[1:], censuses[0]))
-        return Partitions.of(formula, inputs, recipe, censuses)
+        rows = Partitions.of(formula, inputs, recipe, censuses)
+        return drop_unused_levels(rows) if inputs.holdouts else rows
     states = {}
     scan = Scan(formula, inputs, states)
     frame = scan.frame(_recipe(formula, inputs, states, census := scan.census()))

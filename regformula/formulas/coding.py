@@ -73,6 +73,16 @@ def factors_of(codings: Codings) -> set[str]:
     return {label for label, coding in codings.items() if coding.contrast is not None}
 
 
+def cell_shape(labels: Sequence[str], codings: Codings) -> list[int]:
+    return [len(codings[label].names) for label in labels]
+
+
+def cell_name(labels: Sequence[str], codings: Codings, cell: int) -> str:
+    """Name a combination of some factors' levels, as `Frame.cells` numbers them."""
+    codes = np.unravel_index(cell, cell_shape(labels, codings))
+    return ":".join(codings[label].names[code] for label, code in zip(labels, codes))
+
+
 def code_terms(terms: Sequence[Term], intercept: bool, factors: Collection[str]) -> list[Block]:
     """Apply the coding rule to terms in order of degree."""
     blocks = []

@@ -14,6 +14,7 @@ from regformula.formulas.coding import Block, code_terms, column_ranges, factors
 from regformula.formulas.contrasts import Contrast
 from regformula.formulas.deparse import deparse
 from regformula.formulas.frame import Frame, Inputs, Rows
+from regformula.formulas.partitions import Partitions
 from regformula.formulas.source import Source, aligned, read_python
 from regformula.formulas.syntax import Name, names_in, parse
 from regformula.formulas.terms import Formula
@@ -42,11 +43,13 @@ class Design:
 
     def restricted(self, rows: Rows) -> "Design":
         """Move to some of these rows, as if they were all the data, and stay there in `update`."""
-        inputs = self.inputs
-        if isinstance(rows, Frame):
-            chosen = np.zeros(len(rows.index), dtype=bool)
-            chosen[rows.positions] = True
-            inputs = with_arguments(inputs, {"subset": chosen})
+        if isinstance(rows, Partitions):
+            inputs = replace(self.inputs, holdouts=rows.holdouts)
+        else:
+            frame = rows.in_memory("A subset")
+            chosen = np.zeros(len(frame.index), dtype=bool)
+            chosen[frame.positions] = True
+            inputs = with_arguments(self.inputs, {"subset": chosen})
         return Design(self.formula, inputs, drop_unused_levels(rows))
 
     @property
@@ -106,7 +109,7 @@ def new_inputs(source: Source, data: Any, family: Family | None, **arguments: An
 
 def with_arguments(inputs: Inputs, arguments: Mapping[str, Any]) -> Inputs:
     """Set `weights`, `subset`, `offset` or `contrasts`."""
-    changes: dict[str, Any] = {}
+    changes: dict[str, Any] = {"holdouts": ()} if "subset" in arguments else {}
     captured = dict(inputs.captured)
     for name, value in arguments.items():
         if name == "contrasts":

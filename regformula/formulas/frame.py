@@ -15,7 +15,7 @@ import pandas as pd
 
 from regformula import limits
 from regformula.errors import LimitError, ModelError
-from regformula.formulas.coding import Block, Codings, column_ranges, fill
+from regformula.formulas.coding import Block, Codings, cell_shape, column_ranges, fill
 from regformula.formulas.evaluate import States
 from regformula.formulas.source import Source
 from regformula.formulas.syntax import Expression
@@ -24,6 +24,7 @@ from regformula.numerics.factor import Factor, RowBlock, merge, reduce_rows, row
 from regformula.numerics.families import Family
 
 T = TypeVar("T")
+Filter = Callable[["Frame"], np.ndarray]
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +41,8 @@ class Inputs:
     data_name: str
     # A selected model keeps the rows of its search: those complete in these further variables.
     also_complete: tuple[Expression, ...] = ()
+    # In Dask, where `subset` cannot be an array: each holdout, and the count of rows that it split.
+    holdouts: tuple[tuple[Filter, int], ...] = ()
 
     def portable(self) -> dict[str, Any]:
         """Give what was captured, less the vectors that belong to these particular rows."""
@@ -68,7 +71,7 @@ class Rows(ABC):
         """Apply a function to each partition that has rows: one pass over the data."""
 
     @abstractmethod
-    def where(self, keep: Callable[["Frame"], np.ndarray]) -> Self:
+    def where(self, keep: Filter) -> Self:
         """Keep the rows that a function marks, without recoding any factor."""
 
     @abstractmethod
@@ -136,7 +139,7 @@ class Frame(Rows):
     def map(self, function: Callable[["Frame"], T]) -> list[T]:
         return [function(self)]
 
-    def where(self, keep: Callable[["Frame"], np.ndarray]) -> "Frame":
+    def where(self, keep: Filter) -> "Frame":
         return self.take(np.flatnonzero(keep(self)))
 
     def take(self, rows: np.ndarray) -> "Frame":
@@ -165,6 +168,11 @@ class Frame(Rows):
         value = self.values[label]
         assert isinstance(value, Categories)
         return value.codes if self.used is None else value.codes[self.used]
+
+    def cells(self, labels: Sequence[str]) -> np.ndarray:
+        """Number each row's combination of some factors' levels. The last varies fastest."""
+        shape = cell_shape(labels, self.recipe.codings)
+        return np.ravel_multi_index([self.codes(label) for label in labels], shape)
 
     def own_level_counts(self) -> dict[str, np.ndarray]:
         return {

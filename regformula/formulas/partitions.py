@@ -10,14 +10,13 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, TypeVar
 
-import numpy as np
 import pandas as pd
 
 from regformula.boundary import public
-from regformula.errors import ArgumentError
+from regformula.errors import ArgumentError, DataError
 from regformula.formulas.coding import Codings
 from regformula.formulas.evaluate import Evaluator, States, find_function, learns
-from regformula.formulas.frame import Frame, Inputs, Recipe, Rows
+from regformula.formulas.frame import Filter, Frame, Inputs, Recipe, Rows
 from regformula.formulas.functions import LEARN_LEVELS
 from regformula.formulas.scan import Census, Scan
 from regformula.formulas.source import Source
@@ -25,7 +24,6 @@ from regformula.formulas.syntax import Call, Expression, Name, names_in, walk
 from regformula.formulas.terms import Formula
 
 T = TypeVar("T")
-Filter = Callable[[Frame], np.ndarray]
 
 
 def _expressions(formula: Formula, inputs: Inputs) -> list[Expression]:
@@ -125,7 +123,7 @@ class _Reader:
     def apply(self, function: Callable[[Frame], T], part: pd.DataFrame) -> list[T]:
         frame = _scan(self.formula, self.inputs, self.recipe.states, part).frame(self.recipe)
         for keep, place in self.filters:
-            frame = replace(frame, place=place).where(keep)
+            frame = replace(frame, place=place).where(keep) if frame.n else frame
         return [function(replace(frame, place=self.place))] if frame.n else []
 
 
@@ -148,7 +146,20 @@ class Partitions(Rows):
         cls, formula: Formula, inputs: Inputs, recipe: Recipe, censuses: Sequence[Census]
     ) -> "Partitions":
         sizes = tuple(census.n for census in censuses)
-        return cls(formula, inputs, recipe, sizes, sum(census.incomplete for census in censuses))
+        rows = cls(formula, inputs, recipe, sizes, sum(census.incomplete for census in censuses))
+        for keep, n in inputs.holdouts:
+            if rows.n != n:
+                raise DataError(
+                    f"The model was fitted to the training part of {n:,} rows of a Dask DataFrame, "
+                    f"and this change leaves {rows.n:,}, so the holdout cannot be repeated. "
+                    "Drop the incomplete rows before the search."
+                )
+            rows = rows.where(keep)
+        return rows
+
+    @property
+    def holdouts(self) -> tuple[tuple[Filter, int], ...]:
+        return tuple((keep, sum(sizes)) for keep, sizes in self.filters)
 
     def _each(self, function: Callable[[Frame], T]) -> list[list[T]]:
         def places(sizes: Sequence[int]) -> list[tuple[int, int]]:

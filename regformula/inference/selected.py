@@ -1,5 +1,6 @@
 """The search behind a selected model, and the coefficients that its candidates share."""
 
+from collections import Counter
 from collections.abc import Iterable
 
 from regformula.errors import ModelError
@@ -34,7 +35,12 @@ class Layout:
         self._ranges = dict(zip(self.blocks, column_ranges(self.blocks, codings)))
         self._first = int(self._scope.formula.intercept)
         self.names = [INTERCEPT] * self._first
-        self.names += [name for block in self.blocks for name in block.names(codings)]
+        # Without its margins a factor is coded anew, and the same names then mean other things.
+        codings_of = Counter(block.term for block in self.blocks)
+        for block in self.blocks:
+            recoded = codings_of[block.term] > 1 and block.indicators
+            mark = f" [all levels of {', '.join(block.indicators)}]" if recoded else ""
+            self.names += [name + mark for name in block.names(codings)]
 
     def columns(self, model: Candidate) -> list[int]:
         """Give a model's predictors among the blocks' columns."""

@@ -1,6 +1,8 @@
 """`stability`: how much a search's choice depends on the sample."""
 
 from collections import Counter
+from collections.abc import Callable
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -116,14 +118,16 @@ class Stability(Report):
         )
 
 
-def _identified(fit: LinearFit, always_aliased: bool) -> np.ndarray:
+def _identified(fit: LinearFit, on_all_rows: Callable[[], LinearFit]) -> np.ndarray:
     """Blank the coefficients that change meaning when a resample lacks a level."""
     coefficients = fit.coefficients.copy()
-    if fit.null_space.size and not always_aliased:
-        sizes = np.abs(fit.null_space) * fit.scale[:, None]
+    if fit.null_space.size:
+        aliased = np.setdiff1d(np.arange(len(fit.slopes)), fit.kept)
+        new = fit.null_space[:, np.isin(aliased, on_all_rows().kept)]
+        sizes = np.abs(new) * fit.scale[:, None]
         coefficients[fit.intercept :][(sizes > 1e-6 * sizes.max(axis=0)).any(axis=1)] = np.nan
-        reach = np.abs(fit.center) @ np.abs(fit.null_space)
-        if fit.intercept and np.any(np.abs(fit.center @ fit.null_space) > 1e-6 * reach + 1e-12):
+        reach = np.abs(fit.center) @ np.abs(new)
+        if fit.intercept and np.any(np.abs(fit.center @ new) > 1e-6 * reach + 1e-12):
             coefficients[0] = np.nan
     return coefficients
 
@@ -163,7 +167,7 @@ def stability(
     half = one_of("resample", resample, ("bootstrap", "half")) == "half"
     random = np.random.default_rng(whole_number("seed", seed, 0))
     frame = search.design.rows.in_memory("stability()")
-    always_aliased = bool(np.isnan(model.linear.coefficients).any())
+    on_all_rows = cache(Run(search).estimates)
     fits, failures, troubled = [], [], []
     with progress("Resampling", "searches", count) as bar:
         for _ in range(count):
@@ -175,7 +179,8 @@ def stability(
             try:
                 run = Run(search, frame.take(np.sort(rows)))
                 winner = run.winner()
-                fits.append((winner, _identified(run.estimates(winner), always_aliased)))
+                estimates = _identified(run.estimates(winner), partial(on_all_rows, winner))
+                fits.append((winner, estimates))
                 troubled += list(run.scorer.problems)[:1]
             except RegformulaError as error:
                 failures.append(error)

@@ -9,6 +9,7 @@ import pandas as pd
 
 from regformula.boundary import public
 from regformula.errors import DataError, ModelError, counted, warn
+from regformula.formulas.design import Design
 from regformula.inference.selected import chosen_model
 from regformula.models.model import Model
 from regformula.models.predict import linear_predictor, new_frame, new_source
@@ -16,7 +17,7 @@ from regformula.progress import progress
 from regformula.selection.prediction_error import Errors, Predictor, error_sums
 from regformula.selection.schemes import Scheme, kfold
 from regformula.selection.search import Run, Search, make_scorer
-from regformula.selection.splits import Splits
+from regformula.selection.splits import Fold, Splits
 from regformula.selection.subsets import Subsets
 from regformula.tables.cells import Kind
 from regformula.tables.table import Part, Report, Table, note_lines
@@ -84,6 +85,9 @@ class Validation(Report):
                     for model in models
                 }
                 bar.update()
+        everything = [each for by_size in chosen.values() for each in by_size.values()]
+        splits = splits.also_for(block.term for each in everything for block in each.blocks)
+        splits.warn_of_levels()
         for size in sorted(set.intersection(*map(set, chosen.values()))):
             each = {fold: by_size[size] for fold, by_size in chosen.items()}
             rows[size] = [values[0] for values in splits.errors(each, run.scorer.family)]
@@ -127,23 +131,34 @@ def validate(fit: Any, scheme_or_newdata: Any = None, *, reselect: bool = True) 
     design = (
         model.design if search is None else replace(search.design, formula=model.design.formula)
     )
-    splits = Splits(scheme.bound(design), design.rows)
-    splits.check_room(model.rank)
-    notes, title = splits.notes(), f"Validation by {scheme}"
+    scheme = scheme.bound(design)
+    splits, title = Splits(scheme, design.rows, design.formula.terms), f"Validation by {scheme}"
+    if search is None or not reselect:
+        splits.check_room(model.rank)
+        return _formula_fixed(model, design, splits, title)
+    predictors, inclusion = _reselected(search, splits)
+    chosen = [block for each in predictors.values() for block in each.blocks]
+    splits = splits.also_for(block.term for block in chosen)
+    naive, errors = (
+        _formula_fixed(model, design, splits, title),
+        splits.errors(predictors, model.family),
+    )
+    return Validation(model, title, errors, naive._notes, naive, inclusion, splits)
+
+
+def _formula_fixed(model: Model, design: Design, splits: Splits, title: str) -> Validation:
     splits.warn_of_levels()
-    scorer = make_scorer(design, design.blocks)
+    scorer, notes = make_scorer(design, design.blocks), splits.notes()
     errors = splits.errors(scorer.predictors([design.blocks], splits), model.family)
-    if search is None:
-        return Validation(model, title, errors, notes)
-    flattered = "With the formula fixed, the held-out rows helped to choose it: optimistic."
-    naive = Validation(model, title, errors, [*notes, flattered])
-    if not reselect:
-        return naive
-    errors, inclusion = _reselected(search, splits, model)
-    return Validation(model, title, errors, [*notes, flattered], naive, inclusion, splits)
+    if model.rank > splits.least_training:
+        errors = Errors(*np.full((4, 1), np.nan))
+        notes.append("The chosen formula has more coefficients than a training part has rows.")
+    elif model.origin is not None:
+        notes.append("With the formula fixed, the held-out rows helped to choose it: optimistic.")
+    return Validation(model, title, errors, notes)
 
 
-def _reselected(search: Search, splits: Splits, model: Model) -> tuple[Errors, pd.Series]:
+def _reselected(search: Search, splits: Splits) -> tuple[dict[Fold, Predictor], pd.Series]:
     chosen: Counter[int] = Counter()
     problems: dict[str, None] = {}
     predictors = {}
@@ -158,9 +173,7 @@ def _reselected(search: Search, splits: Splits, model: Model) -> tuple[Errors, p
     for problem in list(problems)[:1]:
         warn(f"In a training part: {problem}")
     shares = [chosen[i] / len(splits.folds) for i in range(len(search.scope.terms))]
-    return splits.errors(predictors, model.family), pd.Series(
-        shares, search.scope.formula.labels, dtype=float
-    )
+    return predictors, pd.Series(shares, search.scope.formula.labels, dtype=float)
 
 
 def _on_new_data(model: Model, newdata: Any) -> Validation:

@@ -108,7 +108,7 @@ def _sequential_deviance(fit: Model, test: str | None) -> Table:
     df, drop = -np.diff(dfs, prepend=np.nan), np.maximum(-np.diff(deviances, prepend=np.nan), 0)
     columns: Columns = {
         "Df": (Kind.COUNT, df),
-        "Deviance": (Kind.AMOUNT, drop),
+        "Deviance": (Kind.AMOUNT, drop * (df != 0)),
         "Resid. Df": (Kind.COUNT, dfs),
         "Resid. Dev": (Kind.AMOUNT, deviances),
     }
@@ -160,6 +160,8 @@ def _between(fits: Sequence[Model], test: str | None) -> Table:
     df, drop = -np.diff(dfs, prepend=np.nan), -np.diff(deviances, prepend=np.nan)
     scaled = -np.diff((norms / largest.noise_scale) ** 2, prepend=np.nan)
     apart = [i for i, nested in enumerate(nested_neighbours(fits), 1) if not nested]
+    # Nested models of one rank are the same fit, whatever the rounding says.
+    drop[np.setdiff1d(np.flatnonzero(df == 0), apart)] = 0
     scaled[apart] = np.nan
     names = ("Res.Df", "RSS", "Sum of Sq") if linear else ("Resid. Df", "Resid. Dev", "Deviance")
     columns: Columns = {

@@ -50,19 +50,43 @@ def check_comparable(fits: Sequence[Model]) -> None:
 
 def _fingerprint(fit: Model) -> object:
     """Stand in for the rows of a Dask DataFrame, which cannot be laid side by side."""
-    rows, inputs = fit.design.rows, fit.design.inputs
-    return getattr(inputs.source.table, "_name", None), rows.map(lambda part: part.positions.sum())
+    table = getattr(fit.design.inputs.source.table, "_name", None)
+    return table, sum(fit.design.rows.map(_checksum)) % 2**64
+
+
+def _checksum(part: Frame) -> int:
+    """Hash each response with its place among all rows, since Dask may cut a table anew."""
+    start = part.place[0] if part.place else 0
+    places = np.arange(start, start + part.n, dtype=np.uint64)
+    return int(pd.util.hash_array(pd.util.hash_array(part.y) ^ places).sum())
+
+
+def _on_complete_rows(fits: Sequence[Model]) -> list[Model]:
+    """Refit models on the rows of a Dask DataFrame that are complete in all their variables."""
+    designs = [fit.design for fit in fits]
+    if any(design.rows.incomplete for design in designs):
+        needed = tuple(
+            node
+            for d in designs
+            for node in (*d.inputs.also_complete, *d.formula.variables.values())
+        )
+        fits = [
+            fit_design(Design.of(d.formula, replace(d.inputs, also_complete=needed)))
+            for d in designs
+        ]
+    if len({fit.nobs for fit in fits}) > 1:
+        raise ModelError(
+            "The models use different rows, and those of a Dask DataFrame cannot be paired. "
+            "Fit them on one table, with the same `subset` and no holdout."
+        )
+    return list(fits)
 
 
 def on_common_rows(fits: Sequence[Model]) -> list[Model]:
     """Refit models on the rows that they all have."""
     frames = [fit.design.rows for fit in fits if isinstance(fit.design.rows, Frame)]
     if len(frames) < len(fits):
-        if not any(fit.design.rows.incomplete for fit in fits):
-            return list(fits)
-        needed = tuple(node for fit in fits for node in fit.design.formula.variables.values())
-        inputs = (replace(fit.design.inputs, also_complete=needed) for fit in fits)
-        return [fit_design(Design.of(fit.design.formula, each)) for fit, each in zip(fits, inputs)]
+        return _on_complete_rows(fits)
     # Rows of one table pair by position. Rows of different tables pair by their labels.
     same_table = all(frame.index.equals(frames[0].index) for frame in frames)
     keys = [pd.Index(frame.positions) if same_table else frame.row_labels for frame in frames]

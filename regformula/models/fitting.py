@@ -165,6 +165,11 @@ def update(fit: Model, formula: str | None = None, **changes: Any) -> Model:
 
 
 def _on_other_data(inputs: Inputs, data: Any, changes: dict[str, Any]) -> Inputs:
+    if inputs.holdouts and "subset" not in changes:
+        raise ArgumentError(
+            "The model keeps to the training part of its old rows. "
+            "Give subset=None with the new `data`."
+        )
     for name in VECTORS:
         if getattr(inputs, name) == Name(f"({name})") and name not in changes:
             raise ArgumentError(

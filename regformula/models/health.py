@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from regformula.errors import counted, listing, warn
-from regformula.formulas.coding import Block, column_ranges, factors_of
+from regformula.formulas.coding import Block, cell_name, column_ranges, factors_of
 from regformula.formulas.frame import Frame
 from regformula.formulas.terms import term_label
 from regformula.models.model import Model
@@ -77,13 +77,9 @@ def glm_trouble(fit: GlmFit, frame: Frame, blocks: Sequence[Block]) -> str | Non
 
 def _pure_levels(block: Block, frame: Frame, end: int) -> str | None:
     """Name the levels, or cells, of a term of factors where the response is always at one end."""
-    levels = [frame.recipe.codings[label].names for label in block.term]
-    shape = [len(names) for names in levels]
-    cells = np.ravel_multi_index([frame.codes(label) for label in block.term], shape)
+    cells = frame.cells(block.term)
     pure = np.setdiff1d(cells[frame.y == end], cells[frame.y != end])
-    names = [
-        ":".join(each[i] for each, i in zip(levels, np.unravel_index(cell, shape))) for cell in pure
-    ]
+    names = [cell_name(block.term, frame.recipe.codings, cell) for cell in pure]
     where = f"{term_label(block.term)!r} is {listing(names)}"
     return f"the response is always {end} where {where}" if names else None
 

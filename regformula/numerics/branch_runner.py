@@ -55,10 +55,13 @@ def _workers() -> int:
     return min(usable or 1, _MOST_WORKERS)
 
 
-def search_tree(tree: Tree, start: Callable[[], Walk]) -> Iterator[Found]:
-    """Yield the models that make the cut: memberships, worths, and a count of nodes visited."""
+def search_tree(tree: Tree, start: Callable[[], Walk], since: float) -> Iterator[Found]:
+    """Yield the models that make the cut: memberships, worths, and a count of nodes visited.
+
+    A search may have many trees. `since` is the time at which it began.
+    """
     walk, done = start(), False
-    began = time.perf_counter() + _Kernel.free
+    began = max(time.perf_counter(), since + _Kernel.free)
     while _Kernel.compiled is None and not done:
         if time.perf_counter() - began > _Kernel.allowance:
             break

@@ -72,6 +72,17 @@ def _poisson_deviance(y: np.ndarray, mu: np.ndarray) -> np.ndarray:
     return 2 * (y * np.log(np.where(y > 0, y, 1) / mu) - (y - mu))
 
 
+def are_counts(y: np.ndarray) -> bool:
+    """Tell whether responses are whole enough to have a Poisson likelihood."""
+    return np.allclose(y, np.round(y), 0, 1e-7)
+
+
+def _gamma_profile(shape: Any) -> Any:
+    """Give ln Gamma(s) + s - s ln s, by Stirling's series where the parts would cancel."""
+    series = np.log(2 * np.pi / shape) / 2 + 1 / (12 * shape)
+    return np.where(shape > 1e4, series, special.gammaln(shape) + shape * (1 - np.log(shape)))
+
+
 class _Distribution(NamedTuple):
     variance: Curve
     deviance: Callable[[np.ndarray, np.ndarray], np.ndarray]
@@ -163,8 +174,8 @@ class Family:
         if self.name == "inverse.gaussian":
             return weight * np.log(deviance / weight)
         if self.name == "Gamma":
-            shape = weight / deviance
-            return 2 * weight * (special.gammaln(shape) + shape * (1 - np.log(shape))) + weight
+            # This deviance has no units, so below a fixed size it is rounding error.
+            return weight * (2 * _gamma_profile(weight / np.maximum(deviance, 1e-14 * weight)) + 1)
         return deviance
 
     def log_likelihood(
@@ -181,7 +192,7 @@ class Family:
             return float(each @ (weights / size))
         if self.name == "poisson":
             each = y * np.log(mu) - mu - special.gammaln(y + 1)
-            return float(each @ weights) if np.allclose(y, np.round(y), 0, 1e-7) else -np.inf
+            return float(each @ weights) if are_counts(y) else -np.inf
         n, weight = len(y), weights.sum()
         if self.name == "gaussian":
             rest = n * (np.log(2 * np.pi) + 1) - np.log(weights).sum()

@@ -84,6 +84,7 @@ class _Models(NamedTuple):
     """Models that have decided on the first terms. What is left is orthogonal to their columns."""
 
     members: np.ndarray  # (models, terms)
+    ranks: np.ndarray  # in the first fold, without the intercept
     training: np.ndarray  # (models, columns left, folds, rows)
     passengers: np.ndarray
     leverages: np.ndarray  # (models, rows), with no rows unless errors are leave-one-out
@@ -96,8 +97,8 @@ def every_error(
     margins: Sequence[Sequence[int]],
     forced: int,
     most: int,
-) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """Score every subset of groups of columns. Yields membership masks and their errors.
+) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+    """Score every subset of groups of columns. Yields membership masks, ranks and errors.
 
     The first `forced` groups are always in, each group comes after its margins, and a subset has at
     most `most`. Each term doubles the set of models by one step of Gram-Schmidt. Most models come
@@ -114,6 +115,7 @@ def every_error(
     noise = np.array([1e-9 * system.spread + 1e-12 * system.size for system, _ in folds]).T
     models = _Models(
         np.zeros((1, len(groups)), dtype=bool),
+        np.zeros(1, dtype=int),
         stacked([system.A for system, _ in folds]),
         stacked([rows for _, rows in folds]),
         np.empty((1, 0)) if leverage is None else leverage[None],
@@ -145,11 +147,12 @@ def _only(models: _Models, keep: np.ndarray) -> _Models:
 
 
 def _include(models: _Models, term: int, noise: np.ndarray) -> _Models:
-    members, training, passengers, leverages = models
+    members, ranks, training, passengers, leverages = models
     for least in noise:
         column, rest = training[:, 0], training[:, 1:]
         squares = np.einsum("gfr,gfr->gf", column, column)
         inverse = np.where(squares > least**2, 1 / squares, 0)
+        ranks = ranks + (inverse[:, 0] > 0)
         weights = (np.einsum("gcfr,gfr->gcf", rest, column) * -inverse[:, None])[..., None]
         training = weights * column[:, None]
         training += rest
@@ -163,9 +166,10 @@ def _include(models: _Models, term: int, noise: np.ndarray) -> _Models:
             leverages = gained
     members = members.copy()
     members[:, term] = True
-    return _Models(members, training, passengers, leverages)
+    return _Models(members, ranks, training, passengers, leverages)
 
 
-def _scored(models: _Models) -> tuple[np.ndarray, np.ndarray]:
+def _scored(models: _Models) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     residuals = models.passengers[:, -1].reshape(len(models.members), -1)
-    return models.members, _total(residuals, models.leverages if models.leverages.size else None)
+    leverages = models.leverages if models.leverages.size else None
+    return models.members, models.ranks, _total(residuals, leverages)

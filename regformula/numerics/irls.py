@@ -71,6 +71,21 @@ def irls(
     problem: Problem, start: np.ndarray | None = None, iterations: int = MAX_ITERATIONS
 ) -> GlmFit:
     """Fit a model from R's starting values, or from the linear predictor `start`."""
+    fit, least = _iterate(problem, start, iterations, descend=False)
+    # R's full steps can overshoot for good. Only then do we leave its path, and shorten them.
+    if _has_risen(least, fit.deviance):
+        return _iterate(problem, start, iterations, descend=True)[0]
+    return fit
+
+
+def _has_risen(before: float, after: float) -> bool:
+    return after - before > 10 * _TOLERANCE * (abs(before) + 0.1)
+
+
+def _iterate(
+    problem: Problem, start: np.ndarray | None, iterations: int, descend: bool
+) -> tuple[GlmFit, float]:
+    """Give the last fit, and the least deviance along the way."""
     family, X, y, prior, offset, intercept = problem
     link = family.curves
     eta = link.predictor(family.start(y, prior)) if start is None else start
@@ -79,26 +94,28 @@ def irls(
     mu = link.mean(eta)
     deviance = float(family.deviance(y, mu, prior))
     previous: LinearFit | None = None
-    last_step, converged, at_boundary = np.zeros(len(X)), False, False
+    last_step, converged, at_boundary, least = np.zeros(len(X)), False, False, np.inf
     for iteration in range(1, iterations + 1):  # noqa: B007
         factor, weights = problem.linearised(eta, mu)
         fit = least_squares(factor, intercept)
         before, old_mu, old_deviance = eta, mu, deviance
-        for _ in range(60):
+        for halvings in range(60):  # noqa: B007
             eta = offset + _predictor(fit, X)
             mu = link.mean(eta)
             deviance = float(family.deviance(y, mu, prior))
-            if np.isfinite(deviance) or family.linear:
+            in_range = np.isfinite(deviance) or family.linear
+            if in_range and not (descend and _has_risen(least, deviance)):
                 break
             # R gives up if the very first step leaves the range; we retreat towards a flat fit.
             previous = previous or _flat_fit(problem, fit)
-            fit, at_boundary = _halfway(previous, fit), True
+            fit, at_boundary = _halfway(previous, fit), at_boundary or not in_range
         else:
             raise _no_valid_fit(family)
         if previous is not None:
             last_step = fit.slopes - previous.slopes
-        previous = fit
+        previous, least = fit, min(least, deviance)
         converged = abs(deviance - old_deviance) < _TOLERANCE * (abs(deviance) + 0.1)
+        converged = converged and not (descend and halvings)
         if family.base in ("gaussian", "inverse.gaussian"):
             # These deviances have units, and in some R's 0.1 would pass any first iteration.
             moved = np.abs(mu - old_mu).max() / (np.abs(mu).max() or 1)
@@ -106,7 +123,7 @@ def irls(
         if converged:
             break
     pearson = float(weights @ ((y - mu) / link.slope(eta, mu)) ** 2)
-    return GlmFit(
+    result = GlmFit(
         linear=fit,
         eta=eta,
         mu=mu,
@@ -119,6 +136,7 @@ def irls(
         separated=_separated(problem, eta - before, mu),
         last_step=last_step,
     )
+    return result, least
 
 
 def _predictor(fit: LinearFit, X: np.ndarray) -> np.ndarray:

@@ -70,6 +70,9 @@ class Comparison(Report):
     ) -> measure.Measures:
         largest = min(self.models, key=lambda fit: fit.df_residual)
         rows, scores = [], []
+        if any(design.family is None for design in designs):
+            # A gaussian glm's AIC has a constant that an lm's lacks. Beside an lm it goes without.
+            designs = [replace(d, inputs=replace(d.inputs, family=None)) for d in designs]
         for fit, design, each in zip(self.models, designs, splits):
             scorer = make_scorer(design, design.blocks, fit=fit)
             scores.append(scorer.many([design.blocks]))
@@ -148,11 +151,13 @@ class Comparison(Report):
 def _shared_splits(scheme: Scheme, designs: Sequence[Design]) -> list[Splits]:
     """Split the rows once, with every design's factors in view, so all lose the same rows."""
     first = designs[0]
+    terms = [term for design in designs for term in design.formula.terms]
     frames = [design.rows for design in designs if isinstance(design.rows, Frame)]
     if len(frames) < len(designs):
         formulas = (design.formula for design in designs)
         formula = reduce(lambda a, b: a.widened(b.terms, b.variables), formulas)
-        return [Splits(scheme.bound(first), Design.of(formula, first.inputs).rows)] * len(designs)
+        rows = Design.of(formula, first.inputs).rows
+        return [Splits(scheme.bound(first), rows, terms)] * len(designs)
     values, codings = {}, {}
     for frame, design in zip(frames, designs):
         used = {label for term in design.formula.terms for label in term}
@@ -162,7 +167,7 @@ def _shared_splits(scheme: Scheme, designs: Sequence[Design]) -> list[Splits]:
             codes[frames[0].positions] = frame.codes(label)
             values[label] = Categories(codes, codings[label].names)
     union = replace(frames[0], values=values, recipe=replace(frames[0].recipe, codings=codings))
-    splits = Splits(scheme.bound(first), union)
+    splits = Splits(scheme.bound(first), union, terms)
     return [splits.on(frame) for frame in frames]
 
 

@@ -30,6 +30,17 @@ class _Fits(NamedTuple):
     coefficients: np.ndarray
 
 
+class Wald(NamedTuple):
+    """A model's fit, and what it tells of the smaller models."""
+
+    deviance: float
+    rank: int
+    # No smaller model has less deviance. A fit that stopped short of its optimum rules none out.
+    floor: float
+    # A rough cost of dropping each block.
+    costs: list[float]
+
+
 class _Fitter:
     """Fits subsets of the pool on one set of rows."""
 
@@ -81,17 +92,19 @@ class _Fitter:
             self._fit(blocks, self._problem(blocks), fits, i)
         return fits
 
-    def wald(self, blocks: Blocks) -> tuple[float, int, list[float]]:
+    def wald(self, blocks: Blocks) -> Wald:
         fits = self._blank(1)
         fit = self._fit(blocks, self._problem(blocks), fits, 0)
         if fit is None:
-            # Nothing is known of the smaller models, so none may be ruled out.
-            return 1e-300, 0, [0.0] * len(blocks)
+            return Wald(np.inf, 0, 0.0, [0.0] * len(blocks))
         linear = fit.linear
         squares = np.zeros(len(linear.slopes))
         squares[linear.kept] = (linear.slopes[linear.kept] / column_norms(linear.inverse.T)) ** 2
         ranges = column_ranges(blocks, self.frame.recipe.codings)
-        return fit.deviance, linear.rank, [squares[r.start : r.stop].sum() for r in ranges]
+        floor = fit.deviance if fit.converged and not fit.at_boundary else 0.0
+        return Wald(
+            fit.deviance, linear.rank, floor, [squares[r.start : r.stop].sum() for r in ranges]
+        )
 
     def around(self, base: Blocks, drops: Sequence[int], adds: Blocks) -> _Fits:
         pool, models = self.scorer.pool, neighbours(base, drops, adds)
@@ -123,6 +136,10 @@ class GlmScorer(Scorer):
         self.frame = self.rows.in_memory("A glm")
         self._fitter = _Fitter(self, self.frame)
         self._weight = float(self.frame.prior_weights.sum())
+        # All exact fits tie at this deviance, so that the smallest wins.
+        self._exact, y = 0.0, self.frame.y
+        if self.family.name in ("gaussian", "inverse.gaussian"):
+            self._exact = self.family.deviance(y, y * (1 + 1e-11), self.frame.prior_weights)
         self._folds = {} if self.splits is None else self._fold_fitters(self.splits)
 
     def _fold_fitters(self, splits: Splits) -> dict[Fold, tuple[_Fitter, Frame]]:
@@ -135,11 +152,15 @@ class GlmScorer(Scorer):
         """Learn, from any one fit, the part of -2 log L that all models share."""
         if self._constant is None:
             frame, family = self.frame, self.family
-            likelihood = family.log_likelihood(frame.y, fit.mu, frame.prior_weights, frame.trials)
-            shared = -2 * likelihood - family.profile(fit.deviance, self.n, self._weight)
+            # Where a dispersion is estimated, any means will do but those of an exact fit.
+            mu, weights = fit.mu if family.fixed_dispersion else 0.9 * fit.mu, frame.prior_weights
+            likelihood = family.log_likelihood(frame.y, mu, weights, frame.trials)
+            deviance = family.deviance(frame.y, mu, weights)
+            shared = -2 * likelihood - family.profile(deviance, self.n, self._weight)
             self._constant = shared + 2 * (not family.fixed_dispersion)
 
     def misfit(self, deviance: np.ndarray | float) -> np.ndarray:
+        deviance = np.maximum(deviance, self._exact)
         return self.family.profile(deviance, self.n, self._weight) + (self._constant or 0)
 
     def _predictor(self, fits: _Fits) -> Predictor:
@@ -169,8 +190,7 @@ class GlmScorer(Scorer):
         self.require([*base, *adds])
         return self._scores(lambda fitter: fitter.around(base, drops, adds))
 
-    def wald(self, blocks: Blocks) -> tuple[float, int, list[float]]:
-        """Give a model's deviance and rank, and a rough cost of dropping each of its blocks."""
+    def wald(self, blocks: Blocks) -> Wald:
         return self._fitter.wald(blocks)
 
     def predictors(self, models: Sequence[Blocks], splits: Splits) -> dict[Fold, Predictor]:

@@ -41,9 +41,9 @@ class Scheme:
         return f"{self.k}-fold{grouped}{repeated}, seed {self.seed}"
 
     def bound(self, design: Design) -> "Scheme":
-        """Pair the groups or labels with the rows of the data."""
+        """Pair the groups or labels with the rows of the data, and drop the folds left empty."""
         if self.groups is None:
-            return self
+            return replace(self, k=self.k and min(self.k, design.rows.n))
         source, frame = design.inputs.source, design.rows.in_memory("A split by labels or groups")
         name = "labels" if self.k is None else "groups"
         if isinstance(self.groups, str):
@@ -65,7 +65,8 @@ class Scheme:
         if np.any(unlabelled := codes[frame.positions] < 0):
             row = frame.row_labels[unlabelled.argmax()]
             raise DataError(f"`{name}` is missing in row {str(row)!r}. Give one for each row.")
-        return replace(self, codes=codes)
+        count = len(np.unique(codes[frame.positions]))
+        return replace(self, codes=codes, k=self.k and min(self.k, count))
 
     def assign(self, frame: Frame) -> np.ndarray:
         """Give each row's fold, counted from 0, in each repeat. -1 is never held out."""
@@ -95,6 +96,11 @@ class Scheme:
 
     def check_sizes(self, n: int, sizes: np.ndarray) -> None:
         """Refuse a split, given the sizes of its folds, that leaves nothing to fit or to test."""
+        if len(sizes) == 1 and self.groups is not None:
+            raise DataError(
+                f"This validation ({self}) finds one label or group in its {counted(n, 'row')}. "
+                "It needs two, and three if it is to run inside another validation."
+            )
         if len(sizes) == 0 or n - sizes.max() < (_LEAST_TRAINING if self.percent else 2):
             raise DataError(
                 f"There are too few rows for this validation ({self}): of {n:,}, it would hold out "

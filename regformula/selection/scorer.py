@@ -1,5 +1,6 @@
 """What a search asks of its data: the scores of many models, with no model object made."""
 
+import itertools
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
@@ -8,7 +9,7 @@ import numpy as np
 
 from regformula import limits
 from regformula.errors import warn
-from regformula.formulas.coding import Block, column_ranges
+from regformula.formulas.coding import Block, column_ranges, factors_of
 from regformula.formulas.frame import Frame, Rows
 from regformula.numerics.families import Family
 from regformula.selection.prediction_error import Predictor
@@ -68,6 +69,10 @@ class Scorer(ABC):
         """Make sure that the pool has some blocks."""
         blocks = list(blocks)
         if not self._built or not all(block in self.pool for block in blocks):
+            if self._built and not isinstance(self.rows, Frame):
+                # A factor has been coded anew. One more pass is to serve every later model.
+                recoded = _every_coding(self._standing, factors_of(self.rows.recipe.codings))
+                self._standing = recoded if self.can_pool(recoded) else self._standing
             pooled = list(dict.fromkeys([*self._standing, *blocks]))
             self.pool = dict(zip(pooled, column_ranges(pooled, self.rows.recipe.codings)))
             self._built = True
@@ -101,6 +106,15 @@ class Scorer(ABC):
     def around(self, base: Blocks, drops: Sequence[int], adds: Blocks) -> Scores:
         """Score a model, then the model less each block at `drops`, then plus each of `adds`."""
         return self.many([base, *neighbours(base, drops, adds)])
+
+
+def _every_coding(blocks: Blocks, factors: set[str]) -> list[Block]:
+    return [
+        Block(term, indicators)
+        for term in dict.fromkeys(block.term for block in blocks)
+        for count in range(len(term) + 1)
+        for indicators in itertools.combinations([v for v in term if v in factors], count)
+    ]
 
 
 def neighbours(base: Blocks, drops: Sequence[int], adds: Blocks) -> list[Blocks]:

@@ -6,13 +6,13 @@ from functools import cached_property
 
 import numpy as np
 
-from regformula.errors import DataWarning, counted, warn
+from regformula.errors import DataWarning, ModelError, counted, warn
 from regformula.formulas.design import Design, glm_problem
 from regformula.formulas.frame import Rows
 from regformula.formulas.terms import Formula, Term
 from regformula.models.fitting import fit_design
 from regformula.models.model import Model
-from regformula.numerics.families import gaussian
+from regformula.numerics.families import are_counts, gaussian
 from regformula.numerics.irls import irls
 from regformula.numerics.least_squares import LinearFit, least_squares
 from regformula.selection.criteria import Criterion
@@ -84,6 +84,13 @@ class Search:
     ) -> "Search":
         """Check a user's choices against the model."""
         criterion.check(design.family or gaussian())
+        counts = criterion.by_likelihood and design.family and design.family.name == "poisson"
+        if counts and not are_counts(design.rows.in_memory("A glm").y):
+            raise ModelError(
+                f"Every model's {criterion.title} is infinite, because the poisson response "
+                f"{design.formula.response_label!r} is not whole numbers. Model the counts with "
+                "an offset, or use the quasipoisson family with criterion='p' or 'cv'."
+            )
         scheme = check_scheme(validation) or (kfold() if criterion.name == "cv" else None)
         return cls(design, method, criterion, scheme and scheme.bound(design))
 
@@ -125,7 +132,8 @@ class Run:
 
     @cached_property
     def splits(self) -> Splits | None:
-        return None if self.search.scheme is None else Splits(self.search.scheme, self.rows)
+        scheme = self.search.scheme
+        return None if scheme is None else Splits(scheme, self.rows, self.search.scope.terms)
 
     def winner(self) -> Candidate:
         """Search quietly, and give only the chosen terms."""

@@ -1,16 +1,19 @@
 """A scheme applied to rows: its folds, their factors, and the errors of predicting them."""
 
 import copy
+import math
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from typing import NamedTuple, TypeVar
 
 import numpy as np
 
+from regformula import limits
 from regformula.errors import DataError, DataWarning, counted, listing, warn
-from regformula.formulas.coding import Block, factors_of
+from regformula.formulas.coding import Block, Codings, cell_name, cell_shape, factors_of
 from regformula.formulas.frame import Frame, Rows
+from regformula.formulas.terms import Term, term_label
 from regformula.numerics.factor import Factor, merge
 from regformula.numerics.families import Family
 from regformula.selection.prediction_error import Errors, Predictor, error_sums
@@ -31,16 +34,40 @@ def _fold_rows(scheme: Scheme, frame: Frame) -> Iterator[tuple[Fold, np.ndarray]
             yield (repeat, int(labels[rows[0]])), rows
 
 
-def _census(scheme: Scheme, frame: Frame) -> list[tuple[Fold, str | None, np.ndarray]]:
-    """Count each fold's rows by factor level, and under None total its rows and response."""
-    entries: list[tuple[Fold, str | None, np.ndarray]] = []
+def _crossings(terms: Iterable[Term], codings: Codings) -> list[Term]:
+    """List every factor, then the factors that each term crosses, if it is narrow enough to fit."""
+    factors = factors_of(codings)
+    crossed = {tuple(sorted(factors.intersection(term))) for term in terms}
+    crossed = {
+        c for c in crossed if c and math.prod(cell_shape(c, codings)) <= limits.DESIGN_COLUMNS
+    }
+    return sorted(crossed | {(label,) for label in factors}, key=lambda each: (len(each), each))
+
+
+def _census(
+    scheme: Scheme, crossings: Sequence[Term], frame: Frame
+) -> list[tuple[Fold, Term, np.ndarray]]:
+    """Count each fold's rows by level or cell, and under no factor total its rows and response."""
+    entries: list[tuple[Fold, Term, np.ndarray]] = []
     for fold, rows in _fold_rows(scheme, frame):
         piece = frame.take(rows)
         weights = piece.prior_weights
         totals = [piece.n, weights.sum(), weights @ piece.y, np.abs(piece.y).sum()]
-        entries.append((fold, None, np.array(totals)))
-        entries += [(fold, label, counts) for label, counts in piece.own_level_counts().items()]
+        entries.append((fold, (), np.array(totals)))
+        for labels in crossings:
+            shape = cell_shape(labels, frame.recipe.codings)
+            counts = np.bincount(piece.cells(labels), minlength=math.prod(shape))
+            entries.append((fold, labels, counts.reshape(shape)))
     return entries
+
+
+def _not_within(labels: Term, cells: np.ndarray, known: dict[Term, np.ndarray]) -> np.ndarray:
+    """Unmark the cells that lie in a marked level or cell of fewer factors."""
+    for others, marked in known.items():
+        if set(others) < set(labels):
+            rest = [axis for axis, label in enumerate(labels) if label not in others]
+            cells = cells & ~np.expand_dims(marked, rest)
+    return cells
 
 
 def _is_training(scheme: Scheme, fold: Fold, frame: Frame) -> np.ndarray:
@@ -51,16 +78,16 @@ class _Cutter(NamedTuple):
     """Cuts a partition into folds. It is all that a worker needs to know of the splits."""
 
     scheme: Scheme
-    # By fold and factor, the levels that occur in no other fold.
-    unseen: dict[Fold, dict[str, np.ndarray]]
+    # By fold and factors, the levels or cells that occur in no other fold.
+    unseen: dict[Fold, dict[Term, np.ndarray]]
     # Rows in memory are cut only once.
     known: list[Piece] | None = None
 
     def cut(self, frame: Frame) -> Iterator[Piece]:
         for fold, rows in _fold_rows(self.scheme, frame):
             usable = np.full(len(rows), fold[1] >= 0)
-            for label, levels in self.unseen.get(fold, {}).items():
-                usable &= ~levels[frame.codes(label)[rows]]
+            for labels, cells in self.unseen.get(fold, {}).items():
+                usable &= ~cells.ravel()[frame.take(rows).cells(labels)]
             for counts in (True, False):
                 if (chosen := usable == counts).any():
                     yield fold, counts, rows[chosen]
@@ -89,39 +116,46 @@ class _Cutter(NamedTuple):
 class Splits:
     """The folds of some rows.
 
-    A held-out row whose factor level occurs in no training row cannot be predicted. It is left out
-    of every model's measures, and still trains the other folds' fits.
+    A held-out row cannot be predicted if no training row has its factor level, or its cell in one
+    of `terms`. It is left out of every model's measures, and still trains the other folds' fits.
     """
 
-    def __init__(self, scheme: Scheme, rows: Rows) -> None:
-        self.scheme, self.rows = scheme, rows
-        census: dict[str | None, dict[Fold, np.ndarray]] = defaultdict(dict)
-        for part in rows.map(partial(_census, scheme)):
+    def __init__(self, scheme: Scheme, rows: Rows, terms: Iterable[Term]) -> None:
+        self.scheme, self.rows, codings = scheme, rows, rows.recipe.codings
+        self._crossings = crossings = _crossings(terms, codings)
+        census: dict[Term, dict[Fold, np.ndarray]] = defaultdict(dict)
+        for part in rows.map(partial(_census, scheme, crossings)):
             for fold, label, counts in part:
                 census[label][fold] = census[label].get(fold, 0) + counts
         overall = {
             label: np.sum([counts for fold, counts in by_fold.items() if fold[0] == 0], axis=0)
             for label, by_fold in census.items()
         }
-        self.folds = sorted(fold for fold in census[None] if fold[1] >= 0)
-        sizes = np.array([census[None][fold][0] for fold in self.folds], dtype=int)
+        self.folds = sorted(fold for fold in census[()] if fold[1] >= 0)
+        sizes = np.array([census[()][fold][0] for fold in self.folds], dtype=int)
         scheme.check_sizes(rows.n, sizes)
         self.least_training = rows.n - int(sizes.max())
-        self._unit = float(overall[None][3] / rows.n) or 1.0
-        rests = {fold: overall[None] - census[None][fold] for fold in self.folds}
+        self._unit = float(overall[()][3] / rows.n) or 1.0
+        rests = {fold: overall[()] - census[()][fold] for fold in self.folds}
         self._training_means = {fold: rest[2] / rest[1] for fold, rest in rests.items()}
-        unseen: dict[Fold, dict[str, np.ndarray]] = defaultdict(dict)
+        unseen: dict[Fold, dict[Term, np.ndarray]] = defaultdict(dict)
         self._left_out: Counter[tuple[str, str]] = Counter()
-        for label in sorted(factors_of(rows.recipe.codings)):
-            levels, everywhere = rows.recipe.codings[label].names, overall[label]
+        for labels in crossings:
+            everywhere = overall[labels]
             for fold in self.folds:
-                if (lone := (census[label][fold] == everywhere) & (everywhere > 0)).any():
-                    unseen[fold][label] = lone
-                    for code in np.flatnonzero(lone):
-                        self._left_out[label, levels[code]] = everywhere[code]
+                if (lone := (census[labels][fold] == everywhere) & (everywhere > 0)).any():
+                    unseen[fold][labels] = lone = _not_within(labels, lone, unseen[fold])
+                    for cell in np.flatnonzero(lone).tolist():
+                        name = term_label(labels), cell_name(labels, codings, cell)
+                        self._left_out[name] = everywhere.flat[cell]
         self._cutter = _Cutter(scheme, unseen)
         if isinstance(rows, Frame):
             self._cutter = self._cutter._replace(known=list(self._cutter.cut(rows)))
+
+    def also_for(self, terms: Iterable[Term]) -> "Splits":
+        """Give the same folds, less the rows that some more terms cannot predict."""
+        crossings = _crossings([*self._crossings, *terms], self.rows.recipe.codings)
+        return self if crossings == self._crossings else Splits(self.scheme, self.rows, crossings)
 
     def on(self, frame: Frame) -> "Splits":
         """Split another frame of the same rows in the same way."""
@@ -172,7 +206,7 @@ class Splits:
             raise DataError(
                 "No held-out row can be predicted: each has a level of "
                 f"{listing({label for label, _ in self._left_out})} that its training rows lack. "
-                "Leave that factor out, or split the rows across its levels."
+                "Leave that term out, or split the rows across its levels."
             )
         return results
 

@@ -113,7 +113,7 @@ class Stepwise:
                 round_ = self.score(scorer, model, [], [])
             if self.like_r and not (self.scope.stable and scorer.family.linear):
                 value = criterion.value(round_.current)
-                if value >= last + 1e-7 or frozenset(model) in visited:
+                if (np.isfinite(last) and value >= last + 1e-7) or frozenset(model) in visited:
                     yield round_._replace(regretted=True)
                     return
                 last = value

@@ -144,19 +144,19 @@ class Subsets:
             parts = [passengers(system, block) for block in frame.row_blocks(list(scorer.pool))]
             rows, leverage = map(np.concatenate, zip(*parts))
             folds = [(system, rows)]
+        elif len(system.scale) > room:
+            # Some models may outgrow a training part. A fold of all rows tells their ranks.
+            folds.insert(0, (system, np.zeros((1, len(system.scale)))))
         order = np.array(scope.margins_first(), dtype=int)
         place = np.argsort(order)
         groups = [scorer.pool[scope.full_blocks[term]] for term in order]
         margins = [[place[j] for j in scope.margins[term]] for term in order]
-        widths = np.array([len(group) for group in groups])
         bar.total, tried = (None if any(scope.margins) else count), 0
         floor = 100 * system.floor
-        for members, errors in every_error(
+        for members, ranks, errors in every_error(
             folds, leverage, groups, margins, len(scope.forced), self.max_terms
         ):
-            errors = np.where(
-                members @ widths + scorer.intercept > room, 1e300, np.clip(errors, floor, 1e300)
-            )
+            errors = np.where(ranks + scorer.intercept > room, 1e300, np.clip(errors, floor, 1e300))
             leaders.offer_masks((), order, members, errors)
             tried += len(errors)
             bar.update(len(errors))

@@ -7,6 +7,7 @@ near-dependence, which the fast loop in `numerics.branch` cannot take, and then 
 """
 
 import itertools
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from functools import partial
@@ -19,7 +20,7 @@ from regformula.numerics.branch_runner import search_tree
 from regformula.numerics.factor import upper
 from regformula.numerics.system import Solution
 from regformula.selection.criteria import Criterion
-from regformula.selection.glm_scorer import GlmScorer
+from regformula.selection.glm_scorer import GlmScorer, Wald
 from regformula.selection.leaders import Leaders
 from regformula.selection.linear_scorer import LinearScorer
 from regformula.selection.scope import Candidate, Scope
@@ -58,13 +59,15 @@ class _Tree(ABC):
                 stack.append(((*fixed, *kept), tuple(i for i in free if i not in kept)))
         return self.tried
 
-    def _consider(self, fixed: Candidate, free: Candidate, deviance: float, rank: int) -> bool:
+    def _consider(
+        self, fixed: Candidate, free: Candidate, deviance: float, floor: float, rank: int
+    ) -> bool:
         """Offer a node's largest model, and tell whether any smaller one might make a cut."""
         widths = sorted((len(self.groups[i]) for i in free), reverse=True)
         ranks = np.maximum(rank - np.cumsum([0, *widths]), 0)
-        bounds, size = self._worth(deviance, ranks), len(fixed) + len(free)
-        self.leaders.offer(tuple(sorted(fixed + free)), float(bounds[0]))
-        return bool(np.any(bounds[1:] <= self.leaders.cuts[len(fixed) : size][::-1]))
+        bounds, size = self._worth(floor, ranks[1:]), len(fixed) + len(free)
+        self.leaders.offer(tuple(sorted(fixed + free)), float(self._worth(deviance, ranks[:1])[0]))
+        return bool(np.any(bounds <= self.leaders.cuts[len(fixed) : size][::-1]))
 
     @abstractmethod
     def _worth(self, deviance: float, ranks: np.ndarray) -> np.ndarray:
@@ -82,7 +85,7 @@ class GlmTree(_Tree):
 
     def __init__(self, *arguments: Any) -> None:
         super().__init__(*arguments)
-        self._fitted: tuple[Candidate, float, int, dict[int, float]] | None = None
+        self._fitted: tuple[Candidate, Wald] | None = None
 
     def _worth(self, deviance: float, ranks: np.ndarray) -> np.ndarray:
         worth = self.scorer.misfit(deviance) + self.criterion.penalty(ranks)
@@ -92,15 +95,12 @@ class GlmTree(_Tree):
         model = tuple(sorted(fixed + free))
         # Fixing a term leaves the largest model as it was, and that child comes next.
         if self._fitted is None or self._fitted[0] != model:
-            deviance, rank, costs = self.scorer.wald(self.scope.blocks(model))
-            self._fitted = model, deviance, rank, dict(zip(model, costs))
+            self._fitted = model, self.scorer.wald(self.scope.blocks(model))
             self._count(1)
-        _, deviance, rank, by_term = self._fitted
-        return (
-            max(free, key=by_term.__getitem__)
-            if self._consider(fixed, free, deviance, rank)
-            else None
-        )
+        deviance, rank, floor, costs = self._fitted[1]
+        if not self._consider(fixed, free, deviance, floor, rank):
+            return None
+        return max(free, key=lambda term: costs[model.index(term)])
 
 
 class LinearTree(_Tree):
@@ -110,7 +110,7 @@ class LinearTree(_Tree):
 
     def __init__(self, *arguments: Any) -> None:
         super().__init__(*arguments)
-        self.system = self.scorer.system
+        self.system, self._began = self.scorer.system, time.perf_counter()
         everything = self._columns(range(len(self.groups)))
         slope, shift = self.criterion.line(np.arange(len(everything) + 2))
         self.slope, self.shift = slope, shift / self.scorer.total
@@ -133,7 +133,7 @@ class LinearTree(_Tree):
         owner = np.repeat(free, [len(self.groups[i]) for i in free])
         fit = self.system.solve([*self._columns(fixed), *columns])
         rank = len(fit.kept) + self.scorer.intercept
-        if not self._consider(fixed, free, fit.rss, rank):
+        if not self._consider(fixed, free, fit.rss, fit.rss, rank):
             return None
         kept = np.isin(columns, fit.kept)
         first = len(fit.kept) - int(kept.sum())
@@ -186,6 +186,6 @@ class LinearTree(_Tree):
         size, rank = len(fixed) + len(free), len(fit.kept) + self.scorer.intercept
         nbest = min(leaders.nbest, self.scope.count(leaders.most) + 1)
         start = partial(new_walk, tree, S, b, fit.rss, size, rank, nbest)
-        for members, worths, visited in search_tree(tree, start):
+        for members, worths, visited in search_tree(tree, start, self._began):
             leaders.offer_masks(fixed, terms, members, worths)
             self._count(visited)

@@ -42,6 +42,15 @@ def without_threads(request):
             rf.lm("y ~ x0", d), rf.lm("y ~ x0 + x2 + a", d), validation=rf.kfold(3)
         ),
         lambda d: rf.selective(rf.select(FORMULA, d)),
+        lambda d: rf.update(rf.select(FORMULA, d, validation=rf.holdout()).best, "~ . + b").coef,
+        lambda d: (
+            rf.step(
+                rf.select(FORMULA, d, validation=rf.holdout()).best, "~ . + b + x4", trace=0, k=0.1
+            ).anova
+        ),
+        lambda d: rf.validate(
+            rf.select(FORMULA, d, criterion="cv", validation=rf.holdout()), rf.kfold(2)
+        ),
         lambda d: rf.cooks_distance(rf.lm(FORMULA, d)).round(9).to_dict(),
     ],
 )
@@ -49,7 +58,33 @@ def test_partitions_give_the_answer_of_one_table(question, data):
     assert str(question(dd.from_pandas(data, npartitions=5))) == str(question(data))
 
 
-def test_the_number_of_passes_does_not_grow_with_the_number_of_models():
+def test_parquet_gives_the_same_answer_however_dask_regroups_its_files(data, tmp_path):
+    dd.from_pandas(data.drop(columns=["a", "x2"]), npartitions=12).to_parquet(tmp_path)
+    formulas = ["y ~ x0", "y ~ x0 + x1 + x3 + x4 + b + w + count + event"]
+    lazy, eager = (
+        rf.compare(*(rf.lm(f, d) for f in formulas), validation=rf.holdout())
+        for d in (dd.read_parquet(tmp_path), data)
+    )
+    assert str(lazy) == str(eager)
+
+
+def test_models_on_different_rows_are_refused():
+    lazy = dd.from_pandas(synthetic(n=40).assign(half=np.arange(40) // 20), npartitions=2)
+    first, second = (rf.lm("y ~ x0", lazy, subset=f"half == {i}") for i in (0, 1))
+    with pytest.raises(rf.ModelError, match="different rows"):
+        rf.anova(first, second)
+    with pytest.raises(rf.ModelError, match="same `subset`"):
+        rf.compare(first, rf.lm("y ~ x0", lazy))
+
+
+def test_a_holdout_is_not_repeated_on_other_rows(data):
+    best = rf.select("y ~ x0", dd.from_pandas(data, npartitions=2), validation=rf.holdout()).best
+    with pytest.raises(rf.DataError, match="holdout cannot be repeated"):
+        rf.update(best, "~ . + x2")
+
+
+@pytest.mark.parametrize("rest, most", [("a", 8), ("0 + a + b + factor(event)", 11)])
+def test_the_number_of_passes_does_not_grow_with_the_number_of_models(rest, most):
     table, reads = synthetic(n=200, p=12), []
 
     def read(i):
@@ -61,10 +96,10 @@ def test_the_number_of_passes_does_not_grow_with_the_number_of_models():
         for method in ("backward", "all"):
             lazy = dd.from_map(read, [0, 1], meta=table[:0])
             reads.clear()
-            str(rf.select(f"y ~ {numbers(p)} + a", lazy, method=method, criterion="cv"))
+            str(rf.select(f"y ~ {numbers(p)} + {rest}", lazy, method=method, criterion="cv"))
             passes.add(len(reads) / 2)
     assert len(passes) == 1
-    assert passes.pop() <= 8
+    assert passes.pop() <= most
 
 
 @pytest.mark.parametrize(

@@ -36,3 +36,12 @@ def test_delta_keeps_the_close_models_and_says_their_share(cars):
     result = rf.average(selection, delta=2)
     assert list(result.weights.index) == list(bic.index[bic <= bic.min() + 2])
     assert result.share == len(result.weights) / 16 < 1
+
+
+def test_a_factor_that_is_coded_in_two_ways_keeps_both_apart():
+    selection = rf.best_subsets("y ~ 0 + a + b", synthetic(), nbest=None)
+    result = rf.average(selection)
+    alone = next(i for i, fit in enumerate(selection.models) if fit.terms == ("b",))
+    assert result.coef.index.is_unique
+    expected = result.weights[alone] * selection.models[alone].coef["bt"]
+    assert result.coef["bt [all levels of b]"] == pytest.approx(expected)

@@ -38,3 +38,14 @@ def test_a_resample_without_the_baseline_level_gives_no_contrasts():
     assert 0 < absent.sum() < 40
     assert result.draws["(Intercept)"].isna().equals(absent)
     assert result.draws["x0"].notna().all()
+
+
+def test_a_column_that_is_always_aliased_does_not_hide_a_lost_reference_level():
+    data = synthetic(4, n=30)
+    data.loc[0, "a"] = "first"
+    draws = [
+        rf.stability(rf.select(f"y ~ {' + '.join(terms)}", data, force=terms), n_boot=30).draws
+        for terms in (["a", "x0"], ["a", "x0", "I(2 * x0)"])
+    ]
+    assert draws[0]["ap"].isna().any()
+    pd.testing.assert_frame_equal(draws[1][draws[0].columns], draws[0])

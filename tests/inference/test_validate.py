@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import regformula as rf
-from tests.support import held_out_predictions, numbers, synthetic
+from tests.support import held_out_predictions, numbers, quiet, synthetic
 
 TERMS = "x0 + x1 + x2 + x3 + a"
 
@@ -74,3 +74,16 @@ def test_new_data():
     baseline = new["y"][errors.index] - old["y"].mean()
     assert result.r2_pred == pytest.approx(1 - errors @ errors / (baseline @ baseline))
     assert "Left out 2 new rows" in str(result)
+
+
+def test_a_search_is_validated_even_if_its_model_outgrows_a_training_part():
+    data, labels = synthetic(n=12, p=20), np.arange(12) % 2
+    with quiet():
+        chosen = rf.select(f"y ~ {numbers(20)}", data, method="forward")
+        result = rf.validate(chosen, rf.folds(labels))
+        errors = []
+        for out in (labels == 0, labels == 1):
+            best = rf.select(f"y ~ {numbers(20)}", data[~out], method="forward").best
+            errors += list(data["y"][out] - best.predict(data[out]))
+    assert result.rmse == pytest.approx(np.sqrt(np.mean(np.square(errors))))
+    assert np.isnan(result.naive.rmse)

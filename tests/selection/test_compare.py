@@ -51,3 +51,9 @@ def test_the_table_that_papers_print(cars):
     ]
     assert ["Observations", "32", "32"] in lines
     assert table.to_frame().loc["hp", ("Both", "estimate")] == result.models[1].coef["hp"]
+
+
+def test_an_lm_and_a_gaussian_glm_share_one_scale(cars):
+    small, large = rf.lm("mpg ~ wt", cars), "mpg ~ wt + hp"
+    mixed, plain = (rf.compare(small, fit(large, cars)).to_frame() for fit in (rf.glm, rf.lm))
+    np.testing.assert_allclose(mixed[["aic", "aicc", "bic"]], plain[["aic", "aicc", "bic"]])

@@ -85,7 +85,7 @@ def test_labels_may_be_for_all_rows_or_for_the_complete_ones():
         rf.validate(fit, rf.folds(labels[:7]))
 
 
-@pytest.mark.parametrize("scheme", [rf.holdout(5), rf.holdout(90), rf.kfold(2), rf.folds([1] * 8)])
+@pytest.mark.parametrize("scheme", [rf.holdout(5), rf.holdout(90), rf.kfold(2)])
 def test_too_few_rows(scheme):
     with pytest.raises(rf.DataError, match="too few rows"):
         rf.select("y ~ x0 + x1 + x2 + x3", synthetic(n=8), validation=scheme)
@@ -104,3 +104,35 @@ def test_too_few_rows(scheme):
 def test_bad_arguments(make):
     with pytest.raises(rf.ArgumentError):
         make()
+
+
+def test_one_label_is_not_a_split():
+    with pytest.raises(rf.DataError, match="one label or group in its 8 rows"):
+        rf.select("y ~ x0", synthetic(n=8), validation=rf.folds([1] * 8))
+
+
+def test_the_report_counts_the_folds_that_have_rows(cars):
+    fit = rf.lm("mpg ~ wt", cars)
+    assert "by 32-fold" in str(rf.validate(fit, rf.kfold(100)))
+    assert "by 3-fold by group" in str(rf.validate(fit, rf.kfold(10, groups="cyl")))
+
+
+@pytest.mark.parametrize("terms", ["a * b", "a:b", "b / a"])
+def test_rows_of_a_cell_in_one_fold_are_left_out_whatever_the_coding(terms):
+    data = synthetic(3, n=120)
+    labels = data.groupby(["a", "b"]).cumcount().to_numpy() % 3
+    lone = ((data["a"] == "p") & (data["b"] == "t")).to_numpy()
+    labels[lone] = 0
+    errors = []
+    for label in range(3):
+        means = data[labels != label].groupby(["a", "b"])["y"].mean()
+        tested = data[(labels == label) & ~lone].set_index(["a", "b"])["y"]
+        errors += list(tested - means[tested.index].to_numpy())
+    fit, scheme = rf.lm(f"y ~ {terms}", data), rf.folds(labels)
+    for rmse in (
+        lambda: rf.validate(fit, scheme).rmse,
+        lambda: rf.select(fit, validation=scheme).to_frame()["rmse"][0],
+        lambda: rf.compare(rf.lm("y ~ a", data), fit, validation=scheme).to_frame()["rmse"][1],
+    ):
+        with pytest.warns(rf.DataWarning, match=f"{lone.sum()} rows with a:b = 'p:t'"):
+            assert rmse() == pytest.approx(np.sqrt(np.mean(np.square(errors))))

@@ -113,3 +113,24 @@ def test_single_term_scopes(cars):
     assert list(rf.add1(fit, ["qsec", "wt:qsec"]).labels) == ["<none>", "qsec", "qsec:wt"]
     with pytest.raises(rf.ModelError, match="no term to add"):
         rf.add1(fit, "~ .")
+
+
+@pytest.mark.parametrize("search", [rf.step, rf.select, rf.best_subsets])
+def test_fractional_counts_have_no_aic_to_search_by(search, cars):
+    with quiet(), pytest.raises(rf.ModelError, match="'mpg' is not whole numbers"):
+        search(rf.glm("mpg ~ wt + hp", cars, "poisson"))
+
+
+def test_a_saturated_start_without_an_intercept_sheds_terms():
+    with quiet():
+        best = rf.step(rf.lm(f"y ~ 0 + a + b + {numbers(5)}", synthetic(n=10)), trace=0)
+    assert best.df_residual > 0
+
+
+@pytest.mark.parametrize("family", [rf.Gamma, rf.gaussian, rf.inverse_gaussian])
+@pytest.mark.parametrize("slope, terms", [(0.3, ("x0",)), (0, ())])
+def test_the_smallest_exact_glm_wins(family, slope, terms):
+    data = synthetic(n=12).assign(y=lambda d: 2 * np.exp(slope * d.x0))
+    with quiet():
+        full = rf.glm("y ~ x0 + x1 + x2", data, family("log"))
+        assert rf.select(full).best.terms == rf.best_subsets(full).best.terms == terms

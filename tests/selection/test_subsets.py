@@ -145,3 +145,29 @@ def test_an_interrupted_search_returns_nothing():
 def test_p_cannot_rank_subsets(cars):
     with pytest.raises(rf.ArgumentError, match="nested"):
         rf.select("mpg ~ .", cars, method="all", criterion="p")
+
+
+@pytest.mark.parametrize("seed", [4, 8, 69, 120, 133])
+def test_glm_subsets_where_full_steps_overshoot(seed):
+    rng = np.random.default_rng(seed)
+    data = {name: rng.standard_t(3, 25) for name in "xzu"}
+    data["y"] = rng.random(25) < 1 / (1 + np.exp(-2 * data["x"] - data["z"]))
+    with quiet():
+        full = rf.glm("y ~ x + I(x^2) + I(x^3) + z + u + x:z", data, "binomial")
+        found, every = (rf.best_subsets(full, nbest=nbest).to_frame() for nbest in (1, None))
+    # R's iterations end at a deviance above 200 on these data, where the null model's is under 35.
+    assert full.deviance <= every["deviance"].min() + 1e-2
+    np.testing.assert_allclose(found["aic"], every.groupby("n_terms")["aic"].min())
+
+
+@pytest.mark.parametrize("criterion", ["press", "cv"])
+def test_a_model_with_more_columns_than_rows_counts_by_its_rank(criterion):
+    data = synthetic(5, n=12).assign(y=lambda d: 5 * (d.a == "q") + d.x0 + 0.1 * d.w)
+    data = data.assign(**{f"a{i}": data["a"] for i in range(6)})
+    formula = "y ~ x0 + x1 + " + " + ".join(f"a{i}" for i in range(6))
+    options = {"criterion": criterion, "validation": rf.kfold(6)}
+    with quiet():
+        found, every = (rf.best_subsets(formula, data, nbest=k, **options) for k in (1, None))
+    column = "press" if criterion == "press" else "rmse"
+    least = every.to_frame().groupby("n_terms")[column].min()
+    np.testing.assert_allclose(found.to_frame()[column], least)
