@@ -43,11 +43,9 @@ def without_threads(request):
         ),
         lambda d: rf.selective(rf.select(FORMULA, d)),
         lambda d: rf.update(rf.select(FORMULA, d, validation=rf.holdout()).best, "~ . + b").coef,
-        lambda d: (
-            rf.step(
-                rf.select(FORMULA, d, validation=rf.holdout()).best, "~ . + b + x4", trace=0, k=0.1
-            ).anova
-        ),
+        lambda d: rf.step(
+            rf.select(FORMULA, d, validation=rf.holdout()).best, "~ . + b + x4", trace=0, k=0.1
+        ).anova.to_frame(),
         lambda d: rf.validate(
             rf.select(FORMULA, d, criterion="cv", validation=rf.holdout()), rf.kfold(2)
         ),
@@ -83,23 +81,23 @@ def test_a_holdout_is_not_repeated_on_other_rows(data):
         rf.update(best, "~ . + x2")
 
 
-@pytest.mark.parametrize("rest, most", [("a", 8), ("0 + a + b + factor(event)", 11)])
-def test_the_number_of_passes_does_not_grow_with_the_number_of_models(rest, most):
+@pytest.mark.parametrize(
+    "rest, method, passes",
+    [("a", "backward", 8), ("a", "all", 8), ("0 + a + b + factor(event)", "backward", 10)],
+)
+def test_the_number_of_passes_does_not_grow_with_the_number_of_models(rest, method, passes):
     table, reads = synthetic(n=200, p=12), []
 
-    def read(i):
+    def read(i, case):
         reads.append(i)
         return table[i::2]
 
-    passes = set()
+    # Dask would reuse an earlier case's reader, and its list, if the arguments were the same.
+    lazy = dd.from_map(read, [0, 1], args=[rest + method], meta=table[:0])
     for p in (2, 12):
-        for method in ("backward", "all"):
-            lazy = dd.from_map(read, [0, 1], meta=table[:0])
-            reads.clear()
-            str(rf.select(f"y ~ {numbers(p)} + {rest}", lazy, method=method, criterion="cv"))
-            passes.add(len(reads) / 2)
-    assert len(passes) == 1
-    assert passes.pop() <= most
+        reads.clear()
+        str(rf.select(f"y ~ {numbers(p)} + {rest}", lazy, method=method, criterion="cv"))
+        assert len(reads) == 2 * passes
 
 
 @pytest.mark.parametrize(

@@ -155,7 +155,7 @@ def test_glm_subsets_where_full_steps_overshoot(seed):
     with quiet():
         full = rf.glm("y ~ x + I(x^2) + I(x^3) + z + u + x:z", data, "binomial")
         found, every = (rf.best_subsets(full, nbest=nbest).to_frame() for nbest in (1, None))
-    # R's iterations end at a deviance above 200 on these data, where the null model's is under 35.
+    # R's iterations end at a deviance above 140 on these data, where the null model's is under 35.
     assert full.deviance <= every["deviance"].min() + 1e-2
     np.testing.assert_allclose(found["aic"], every.groupby("n_terms")["aic"].min())
 
