@@ -22,6 +22,8 @@ RowBlock: TypeAlias = tuple[np.ndarray, np.ndarray | None]
 RowBlocks: TypeAlias = Callable[[], Iterable[RowBlock]]
 
 _BLOCK_CELLS = 2**17
+# Rounding error grows with the length of a sum, so narrow blocks are kept short too.
+_BLOCK_ROWS = 6000
 # The Gram matrix is several times cheaper than QR but squares the condition number. It is used
 # where the saving is felt, and kept only if no column's variance inflation passes this.
 _GRAM_WORK = 4e6
@@ -30,7 +32,7 @@ GRAM_INFLATION = 1e5
 
 def row_slices(n: int, width: int) -> list[slice]:
     """Cut rows into blocks that stay in the processor's cache."""
-    step = max(_BLOCK_CELLS // width, min(4096, 8 * width))
+    step = max(min(_BLOCK_CELLS // width, _BLOCK_ROWS), min(4096, 8 * width))
     return [slice(start, min(start + step, n)) for start in range(0, n, step)]
 
 

@@ -52,3 +52,12 @@ def test_type_3_says_when_its_contrasts_mislead(cars):
     assert "Note" not in str(
         rf.Anova(rf.lm(formula, cars, contrasts={"factor(am)": "sum"}), type=3)
     )
+
+
+def test_type_2_of_ill_conditioned_crossed_splines(cars):
+    a, b = "bs(hp, 4)", "bs(wt, 4)"
+    table = rf.Anova(rf.lm(f"mpg ~ {a} * {b}", cars)).to_frame()
+    both = rf.lm(f"mpg ~ {a} + {b}", cars).deviance
+    expected = [rf.lm(f"mpg ~ {other}", cars).deviance - both for other in (b, a)]
+    assert list(table["Df"][:2]) == [4, 4]
+    np.testing.assert_allclose(table["Sum Sq"][:2], expected)

@@ -132,6 +132,9 @@ def _stepping(rng, spec, names):
 
 def _measures(rng, spec, names):
     limits = "show(confint(fit), 1e-4)" if spec.family else "show(confint(fit))"
+    # car can miscount the df of two crossed B-splines. tests/models/test_anova.py has those.
+    splines = all(name.startswith("bs(") for name in names[:2])
+    crossed = "" if splines else f" + {names[0]}:{names[1]}"
     return f"""{_fit(spec, " + ".join(names))}
         show(vcov(fit))
         {limits}
@@ -151,7 +154,7 @@ def _measures(rng, spec, names):
         show(predict(fit, head(d, 4), type='terms')) ⟂ show(predict(fit, d.head(4), type='terms'))
         p = predict(fit, head(d, 4), type='response', se.fit=TRUE) ⟂ p = predict(fit, d.head(4), type='response', se_fit=True)
         show(cbind(p$fit, p$se.fit)) ⟂ show(p)
-        print(Anova(update(fit, «. ~ . + {names[0]}:{names[1]}»)))"""
+        print(Anova(update(fit, «. ~ .{crossed}»)))"""
 
 
 KINDS = {"design": _design, "tables": _tables, "step": _stepping, "measures": _measures}
