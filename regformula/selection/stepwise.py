@@ -106,19 +106,28 @@ class Stepwise:
         model = self.scope.find(self.start.terms)
         visited: set[frozenset[int]] = set()
         last, floors = np.inf, _Floors(self.scope, scorer, criterion, shown)
+        can_regret = self.like_r and not (self.scope.stable and scorer.family.linear)
         for taken in range(self.steps + 1):
             if taken < self.steps:
                 round_ = self.round(scorer, model, floors.staying)
             else:
                 round_ = self.score(scorer, model, [], [])
-            if self.like_r and not (self.scope.stable and scorer.family.linear):
+            if can_regret:
                 value = criterion.value(round_.current)
                 if (np.isfinite(last) and value >= last + 1e-7) or frozenset(model) in visited:
                     yield round_._replace(regretted=True)
                     return
                 last = value
             visited.add(frozenset(model))
-            round_ = round_._replace(choice=int(self.choose(criterion, round_, visited)))
+            choice = int(self.choose(criterion, round_, visited))
+            # A glm that does not converge scores differently from each start, and so could cycle.
+            if (
+                choice >= 0
+                and not can_regret
+                and frozenset(model) ^ {round_.terms[choice]} in visited
+            ):
+                choice = -1
+            round_ = round_._replace(choice=choice)
             yield round_
             if round_.choice < 0:
                 return

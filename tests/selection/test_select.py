@@ -1,8 +1,11 @@
+import itertools
+
 import numpy as np
 import pytest
 
 import regformula as rf
 from regformula import datasets
+from regformula.selection import linear_scorer
 from tests.support import (
     criterion_of,
     held_out_predictions,
@@ -225,3 +228,18 @@ def test_notes_name_only_calls_that_apply():
 def test_the_report_says_when_nothing_helps():
     data = synthetic(3).assign(y=np.resize([1.0, -1.0], 60))
     assert "No term improves on the null model" in str(rf.select("y ~ x0", data, criterion="bic"))
+
+
+def test_a_search_ends_even_if_scores_contradict_each_other(monkeypatch, cars):
+    # A glm that does not converge can score better as a candidate than as the current model.
+    around, rounds = linear_scorer.LinearScorer.around, itertools.count()
+
+    def flattering(self, base, drops, adds):
+        assert next(rounds) < 10, "the search cycles"
+        scores = around(self, base, drops, adds)
+        scores.misfit[1:] = scores.misfit[0] - 10
+        return scores
+
+    monkeypatch.setattr(linear_scorer.LinearScorer, "around", flattering)
+    path = [fit.terms for fit in rf.select("mpg ~ wt + hp", cars, method="both").models]
+    assert path == [(), ("wt",)]
