@@ -10,7 +10,7 @@ from formulaic.transforms import poly as orthogonal_polynomial
 
 from regformula import limits
 from regformula.errors import DataWarning, LimitError, warn
-from regformula.formulas.operators import check_lengths
+from regformula.formulas.operators import check_lengths, power
 from regformula.formulas.values import Logical, Matrix, Unusable, Value, numbers, option, scalar
 
 State = dict[str, Any]
@@ -79,7 +79,7 @@ def poly(
 def _powers(state: State, x: np.ndarray, degree: int, raw: bool) -> np.ndarray:
     """Give the polynomials of degree 0 and up, one array row each."""
     if raw:
-        return np.array([x**power for power in range(degree + 1)])
+        return np.array([power(x, exponent) for exponent in range(degree + 1)])
     if not state:
         seen = _observed(x)
         if len(np.unique(seen[:1000])) <= degree and len(np.unique(seen)) <= degree:

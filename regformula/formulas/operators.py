@@ -21,9 +21,17 @@ from regformula.formulas.values import (
     truth,
 )
 
-_ARITHMETIC = {
+
+def power(base: np.ndarray, exponent: Any) -> np.ndarray:
+    """Raise to a power. On some processors `np.power` is inexact even for small whole numbers."""
+    if np.size(exponent) == 1 and exponent == 2:
+        return np.square(base, dtype=float)
+    return np.float_power(base, exponent)
+
+
+_ARITHMETIC: dict[str, Callable[..., Any]] = {
     "+": np.add, "-": np.subtract, "*": np.multiply, "/": np.divide,
-    "^": np.power, "%%": np.mod, "%/%": np.floor_divide,
+    "^": power, "%%": np.mod, "%/%": np.floor_divide,
 }  # fmt: skip
 _COMPARISONS = {
     "==": np.equal, "!=": np.not_equal, "<": np.less,

@@ -121,13 +121,8 @@ class Stepwise:
             visited.add(frozenset(model))
             choice = int(self.choose(criterion, round_, visited))
             # A glm that does not converge scores differently from each start, and so could cycle.
-            if (
-                choice >= 0
-                and not can_regret
-                and frozenset(model) ^ {round_.terms[choice]} in visited
-            ):
-                choice = -1
-            round_ = round_._replace(choice=choice)
+            returns = choice >= 0 and frozenset(model) ^ {round_.terms[choice]} in visited
+            round_ = round_._replace(choice=-1 if returns and not can_regret else choice)
             yield round_
             if round_.choice < 0:
                 return
