@@ -16,7 +16,7 @@ from regformula.formulas.deparse import deparse
 from regformula.formulas.frame import Frame, Inputs, Rows
 from regformula.formulas.partitions import Partitions
 from regformula.formulas.source import Source, aligned, read_python
-from regformula.formulas.syntax import Name, names_in, parse
+from regformula.formulas.syntax import Expression, Name, names_in, parse
 from regformula.formulas.terms import Formula
 from regformula.numerics.families import Family
 from regformula.numerics.irls import Problem
@@ -55,6 +55,11 @@ class Design:
     @property
     def family(self) -> Family | None:
         return self.inputs.family
+
+    @property
+    def complete_in(self) -> tuple[Expression, ...]:
+        """Give the predictors in which a row has to be complete, in the formula or not."""
+        return (*self.inputs.also_complete, *self.formula.variables.values())
 
     @cached_property
     def blocks(self) -> list[Block]:

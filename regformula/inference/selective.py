@@ -57,7 +57,7 @@ def selective(selected: Any, *, level: float = 0.95, sigma: float | None = None)
     search, level = search_behind(model, "selective"), probability("level", level)
     require_least_squares(model, "selective()")
     scope, method = search.scope, search.method
-    if search.criterion.name in ("press", "cv"):
+    if search.criterion.by_prediction:
         raise ModelError(
             f"selective() cannot follow a search by {search.criterion.title}. It covers AIC, AICc, "
             "BIC, Cp, adjusted R-squared and p. Use validate() or stability() instead."

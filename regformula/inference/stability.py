@@ -15,7 +15,7 @@ from regformula.models.model import Model
 from regformula.numerics.least_squares import LinearFit
 from regformula.progress import progress
 from regformula.selection.scope import Candidate
-from regformula.selection.search import Run, Search
+from regformula.selection.search import Run
 from regformula.tables.cells import Kind
 from regformula.tables.table import Part, Report, Table, note_lines, wrapped
 
@@ -37,11 +37,12 @@ class Stability(Report):
     def __init__(
         self,
         model: Model,
-        search: Search,
+        run: Run,
         fits: list[tuple[Candidate, np.ndarray]],
         title: str,
         level: float,
     ) -> None:
+        search = run.search
         self._scope, self._title, self._level = search.scope, title, level
         self._counts = Counter(tuple(sorted(terms)) for terms, _ in fits)
         labels, selected = (
@@ -63,7 +64,7 @@ class Stability(Report):
             row[places] = coefficients
             self._present[places] += 1
         self._present /= len(fits)
-        self._estimates[layout.places(selected)] = Run(search).estimates(selected).coefficients
+        self._estimates[layout.places(selected)] = run.estimates(selected).coefficients
         self.draws = pd.DataFrame(draws, columns=layout.names)
 
     @property
@@ -167,7 +168,8 @@ def stability(
     half = one_of("resample", resample, ("bootstrap", "half")) == "half"
     random = np.random.default_rng(whole_number("seed", seed, 0))
     frame = search.design.rows.in_memory("stability()")
-    on_all_rows = cache(Run(search).estimates)
+    whole = Run(search)
+    on_all_rows = cache(whole.estimates)
     fits, failures, troubled = [], [], []
     with progress("Resampling", "searches", count) as bar:
         for _ in range(count):
@@ -193,4 +195,4 @@ def stability(
     if troubled:
         warn(f"In {counted(len(troubled), 'resample')} a candidate had trouble: {troubled[0]}")
     samples = counted(len(fits), "half-sample" if half else "bootstrap sample")
-    return Stability(model, search, fits, f"Stability of the search on {samples}", level)
+    return Stability(model, whole, fits, f"Stability of the search on {samples}", level)

@@ -80,13 +80,9 @@ class Validation(Report):
             for fold in splits.folds:
                 run = Run(search, splits.training(fold))
                 models = method.find(run.scorer, run.criterion, quiet=True)[0]
-                chosen[fold] = {
-                    len(model): Predictor.of(search.scope.blocks(model), run.estimates(model))
-                    for model in models
-                }
+                chosen[fold] = {len(model): run.predictor(model) for model in models}
                 bar.update()
-        everything = [each for by_size in chosen.values() for each in by_size.values()]
-        splits = splits.also_for(block.term for each in everything for block in each.blocks)
+        splits = splits.also_for(each for by_size in chosen.values() for each in by_size.values())
         splits.warn_of_levels()
         for size in sorted(set.intersection(*map(set, chosen.values()))):
             each = {fold: by_size[size] for fold, by_size in chosen.items()}
@@ -137,23 +133,21 @@ def validate(fit: Any, scheme_or_newdata: Any = None, *, reselect: bool = True) 
         splits.check_room(model.rank)
         return _formula_fixed(model, design, splits, title)
     predictors, inclusion = _reselected(search, splits)
-    chosen = [block for each in predictors.values() for block in each.blocks]
-    splits = splits.also_for(block.term for block in chosen)
-    naive, errors = (
-        _formula_fixed(model, design, splits, title),
-        splits.errors(predictors, model.family),
-    )
+    splits = splits.also_for(predictors.values())
+    naive = _formula_fixed(model, design, splits, title)
+    errors = splits.errors(predictors, model.family)
     return Validation(model, title, errors, naive._notes, naive, inclusion, splits)
 
 
 def _formula_fixed(model: Model, design: Design, splits: Splits, title: str) -> Validation:
     splits.warn_of_levels()
-    scorer, notes = make_scorer(design, design.blocks), splits.notes()
-    errors = splits.errors(scorer.predictors([design.blocks], splits), model.family)
+    notes = splits.notes()
     if model.rank > splits.least_training:
-        errors = Errors(*np.full((4, 1), np.nan))
         notes.append("The chosen formula has more coefficients than a training part has rows.")
-    elif model.origin is not None:
+        return Validation(model, title, Errors(*np.full((4, 1), np.nan)), notes)
+    scorer = make_scorer(design, design.blocks)
+    errors = splits.errors(scorer.predictors([design.blocks], splits), model.family)
+    if model.origin is not None:
         notes.append("With the formula fixed, the held-out rows helped to choose it: optimistic.")
     return Validation(model, title, errors, notes)
 
@@ -167,7 +161,7 @@ def _reselected(search: Search, splits: Splits) -> tuple[dict[Fold, Predictor], 
             run = Run(search, splits.training(fold))
             winner = run.winner()
             chosen.update(winner)
-            predictors[fold] = Predictor.of(search.scope.blocks(winner), run.estimates(winner))
+            predictors[fold] = run.predictor(winner)
             problems |= run.scorer.problems
             bar.update()
     for problem in list(problems)[:1]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -15,7 +16,8 @@ from regformula.models.model import Model
 
 def check_comparable(fits: Sequence[Model]) -> None:
     """Refuse models that do not describe the same responses in the same way."""
-    first = fits[0]
+    # A fingerprint costs a pass over the rows.
+    first, fingerprint = fits[0], cache(_fingerprint)
     for i, fit in enumerate(fits[1:], 2):
         pair = f"Models 1 and {i}"
         a, b = first.design.rows, fit.design.rows
@@ -32,7 +34,7 @@ def check_comparable(fits: Sequence[Model]) -> None:
             same_y = np.allclose(a.y, b.y, 1e-14, 0)
             same_weights = np.allclose(a.prior_weights, b.prior_weights, 1e-14, 0)
         else:
-            same_y = labels[0] == labels[1] and _fingerprint(first) == _fingerprint(fit)
+            same_y = labels[0] == labels[1] and fingerprint(first) == fingerprint(fit)
             same_weights = first.design.inputs.weights == fit.design.inputs.weights
         if not same_y and labels[0] != labels[1]:
             raise ModelError(
@@ -65,11 +67,7 @@ def _on_complete_rows(fits: Sequence[Model]) -> list[Model]:
     """Refit models on the rows of a Dask DataFrame that are complete in all their variables."""
     designs = [fit.design for fit in fits]
     if any(design.rows.incomplete for design in designs):
-        needed = tuple(
-            node
-            for d in designs
-            for node in (*d.inputs.also_complete, *d.formula.variables.values())
-        )
+        needed = tuple(node for design in designs for node in design.complete_in)
         fits = [
             fit_design(Design.of(d.formula, replace(d.inputs, also_complete=needed)))
             for d in designs

@@ -85,6 +85,10 @@ class Criterion:
     def by_likelihood(self) -> bool:
         return self.name in ("aic", "aicc", "bic")
 
+    @property
+    def by_prediction(self) -> bool:
+        return self.name in ("press", "cv")
+
     def applies_to(self, family: Family) -> bool:
         if self.name in _LINEAR_ONLY:
             return family.linear
@@ -132,7 +136,7 @@ class Criterion:
 
     def value(self, scores: Scores) -> Any:
         """Give the criterion where it has a standard scale, and else n times a log, as AIC is."""
-        if self.name in ("press", "cv"):
+        if self.by_prediction:
             # These have no penalty, so a hair of one settles exact ties for the smaller model.
             value = self.n * np.log(scores.error) + 3 * self.tolerance * scores.rank
         elif self.name == "cp":

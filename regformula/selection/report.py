@@ -285,7 +285,7 @@ class Selection(Report):
             notes.append(f"PRESS is infinite where row {rows} has leverage 1.")
         notes += run.splits.notes() if run.splits else []
         notes.append(f"P-values after selection are optimistic. {run.search.remedy}")
-        if run.criterion.name in ("cv", "press"):
+        if run.criterion.by_prediction:
             notes.append("The validation error is optimistic too, as it chose the model.")
         elif run.splits is not None and not run.search.holds_out:
             notes.append("So is the validation error: its rows helped to choose these models.")

@@ -18,6 +18,7 @@ from regformula.numerics.least_squares import LinearFit, least_squares
 from regformula.selection.criteria import Criterion
 from regformula.selection.glm_scorer import GlmScorer
 from regformula.selection.linear_scorer import LinearScorer
+from regformula.selection.prediction_error import Predictor
 from regformula.selection.schemes import Scheme, check_scheme, kfold
 from regformula.selection.scope import Candidate, Scope
 from regformula.selection.scorer import Blocks, Scorer
@@ -102,7 +103,7 @@ class Search:
     def remedy(self) -> str:
         """Name the calls that allow for this search."""
         linear = (self.design.family or gaussian()).linear
-        followed = linear and self.criterion.name not in ("press", "cv")
+        followed = linear and not self.criterion.by_prediction
         return f"See {'selective' if followed else 'stability'}(), validate()."
 
     @property
@@ -162,12 +163,16 @@ class Run:
     def estimates(self, model: Candidate) -> LinearFit:
         return self.estimates_and_scale(model)[0]
 
+    def predictor(self, model: Candidate) -> Predictor:
+        return Predictor.of(self.search.scope.blocks(model), self.estimates(model))
+
     @cached_property
     def _reported(self) -> Design:
         design = self.search.design
         if design.rows.incomplete:
-            needed = (*design.inputs.also_complete, *design.formula.variables.values())
-            design = replace(design, inputs=replace(design.inputs, also_complete=needed))
+            design = replace(
+                design, inputs=replace(design.inputs, also_complete=design.complete_in)
+            )
         return design.restricted(self.training) if self.search.holds_out else design
 
     def model(self, formula: Formula) -> Model:

@@ -152,8 +152,9 @@ class Splits:
         if isinstance(rows, Frame):
             self._cutter = self._cutter._replace(known=list(self._cutter.cut(rows)))
 
-    def also_for(self, terms: Iterable[Term]) -> "Splits":
-        """Give the same folds, less the rows that some more terms cannot predict."""
+    def also_for(self, predictors: Iterable[Predictor]) -> "Splits":
+        """Give the same folds, less the rows that some more models cannot predict."""
+        terms = (block.term for each in predictors for block in each.blocks)
         crossings = _crossings([*self._crossings, *terms], self.rows.recipe.codings)
         return self if crossings == self._crossings else Splits(self.scheme, self.rows, crossings)
 

@@ -69,7 +69,7 @@ class Subsets:
     ) -> tuple[list[Candidate], int]:
         """Give a list that holds the winners, and the count of models tried unless it is whole."""
         scope, most = self.scope, self.max_terms
-        linear, held_out = isinstance(scorer, LinearScorer), criterion.name in ("press", "cv")
+        linear, held_out = isinstance(scorer, LinearScorer), criterion.by_prediction
         if self.nbest is None:
             return self._listed(most, linear, "Keeping every model (nbest=None)"), 0
         if not scope.stable:
