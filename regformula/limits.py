@@ -5,7 +5,7 @@ FORMULA_DEPTH = 100
 TERMS = 100_000
 DESIGN_COLUMNS = 10_000
 # Rows times columns, where a whole design has to be in memory: `glm` and `model_matrix`.
-DESIGN_CELLS = 1_000_000_000
+DESIGN_CELLS = 500_000_000
 # Numbers made by one call in a formula, such as `seq` or `poly`, beyond one for each row.
 FUNCTION_COLUMNS = 1_000
 

@@ -1,8 +1,17 @@
 """The progress bar of long jobs."""
 
+import sys
 from typing import Any
 
 _QUIET_SECONDS = 2
+
+
+def _is_watched() -> bool:
+    """Tell a terminal or a notebook from a log file, or from no stream at all."""
+    stream = sys.stderr
+    if type(stream).__module__.startswith("ipykernel"):
+        return True
+    return hasattr(stream, "isatty") and not getattr(stream, "closed", False) and stream.isatty()
 
 
 def progress(description: str, unit: str, total: int | None = None, show: bool = True) -> Any:
@@ -17,5 +26,5 @@ def progress(description: str, unit: str, total: int | None = None, show: bool =
         delay=_QUIET_SECONDS,
         mininterval=0.5,
         leave=False,
-        **({} if show else {"disable": True}),
+        **({} if show and _is_watched() else {"disable": True}),
     )

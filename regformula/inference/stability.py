@@ -12,6 +12,7 @@ from regformula.boundary import public
 from regformula.errors import RegformulaError, counted, one_of, probability, warn, whole_number
 from regformula.inference.selected import Layout, chosen_model, search_behind
 from regformula.models.model import Model
+from regformula.numerics import draws
 from regformula.numerics.least_squares import LinearFit
 from regformula.progress import progress
 from regformula.selection.scope import Candidate
@@ -57,15 +58,15 @@ class Stability(Report):
         # A term that no resample chose still gets its row, unless there are very many such.
         everything = tuple(range(len(labels) if len(labels) <= 1000 else 0))
         layout = Layout(search, [everything, selected, *{terms for terms, _ in fits}])
-        draws = np.zeros((len(fits), len(layout.names)))
+        table = np.zeros((len(fits), len(layout.names)))
         self._present, self._estimates = np.zeros((2, len(layout.names)))
-        for row, (terms, coefficients) in zip(draws, fits):
+        for row, (terms, coefficients) in zip(table, fits):
             places = layout.places(terms)
             row[places] = coefficients
             self._present[places] += 1
         self._present /= len(fits)
         self._estimates[layout.places(selected)] = run.estimates(selected).coefficients
-        self.draws = pd.DataFrame(draws, columns=layout.names)
+        self.draws = pd.DataFrame(table, columns=layout.names)
 
     @property
     def models(self) -> pd.DataFrame:
@@ -166,7 +167,7 @@ def stability(
     search = search_behind(model, "stability")
     count, level = whole_number("n_boot", n_boot, 1), probability("level", level)
     half = one_of("resample", resample, ("bootstrap", "half")) == "half"
-    random = np.random.default_rng(whole_number("seed", seed, 0))
+    random = draws.stream(whole_number("seed", seed, 0))
     frame = search.design.rows.in_memory("stability()")
     whole = Run(search)
     on_all_rows = cache(whole.estimates)
@@ -176,7 +177,7 @@ def stability(
             rows = (
                 random.permutation(frame.n)[: (frame.n + 1) // 2]
                 if half
-                else random.integers(frame.n, size=frame.n)
+                else draws.with_replacement(random, frame.n)
             )
             try:
                 run = Run(search, frame.take(np.sort(rows)))

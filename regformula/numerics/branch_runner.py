@@ -40,7 +40,10 @@ class _Kernel:
             }
             for helper in branch.HELPERS:
                 numba.extending.register_jitable(forceinline=True, **options)(helper)
-            cls.compiled = numba.njit(cache=True, nogil=True, **options)(branch.advance)
+            try:
+                cls.compiled = numba.njit(cache=True, nogil=True, **options)(branch.advance)
+            except RuntimeError:  # No folder can be written to, so each process compiles anew.
+                cls.compiled = numba.njit(nogil=True, **options)(branch.advance)
         return cls.compiled
 
 

@@ -15,7 +15,7 @@ from typing import TypeAlias
 import numpy as np
 from scipy.linalg import lapack
 
-from regformula.boundary import all_threads
+from regformula.threads import all_threads
 
 # A block has one array row per design column, constant first and response last, and its weights.
 RowBlock: TypeAlias = tuple[np.ndarray, np.ndarray | None]

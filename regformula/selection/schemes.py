@@ -12,6 +12,7 @@ from regformula.formulas.frame import Frame
 from regformula.formulas.screening import missing_column_hint
 from regformula.formulas.source import aligned, read_python
 from regformula.formulas.values import as_categories
+from regformula.numerics import draws
 
 # Rows are shuffled in runs of this many, each with its own stream of the seed. A partition can then
 # work out its own share, and the split is the same in memory and in Dask.
@@ -90,7 +91,7 @@ class Scheme:
                 labels = places[:-1] % (self.k or 1)
             else:
                 labels = np.diff(np.floor(places * self.percent / 100 + 0.5)).astype(int) - 1
-            streams = (np.random.default_rng([self.seed, i, first]) for i in range(self.repeats))
+            streams = (draws.stream([self.seed, i, first]) for i in range(self.repeats))
             runs.append([stream.permutation(labels).astype(np.int32) for stream in streams])
         return np.concatenate(runs, axis=1)[:, start % _RUN :][:, : stop - start]
 

@@ -1,0 +1,24 @@
+"""Random draws that a seed fixes for good.
+
+NumPy may change what `Generator` makes of a seed. It has frozen the bits of PCG64 and the methods
+of `RandomState`, so every draw here is made from those two.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+
+def stream(seed: int | Sequence[int]) -> np.random.RandomState:
+    return np.random.RandomState(np.random.PCG64(seed))
+
+
+def with_replacement(source: np.random.RandomState, n: int) -> np.ndarray:
+    """Draw n positions below n, by Lemire's (2019) multiply and reject."""
+    drawn = np.empty(0, dtype=np.uint64)
+    while len(drawn) < n:
+        words = source.randint(2**32, size=n - len(drawn), dtype=np.uint32)
+        products = words.astype(np.uint64) * np.uint64(n)
+        fair = products % np.uint64(2**32) >= 2**32 % n
+        drawn = np.append(drawn, products[fair] >> np.uint64(32))
+    return drawn.astype(np.intp)
