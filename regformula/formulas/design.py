@@ -19,7 +19,7 @@ from regformula.formulas.source import Source, aligned, read_python
 from regformula.formulas.syntax import Expression, Name, names_in, parse
 from regformula.formulas.terms import Formula
 from regformula.numerics.families import Family
-from regformula.numerics.irls import Problem
+from regformula.numerics.glm_problem import Problem
 
 INTERCEPT = "(Intercept)"
 VECTORS = ("weights", "subset", "offset")

@@ -9,7 +9,7 @@ from regformula.formulas.coding import Block, cell_name, column_ranges, factors_
 from regformula.formulas.frame import Frame
 from regformula.formulas.terms import term_label
 from regformula.models.model import Model
-from regformula.numerics.irls import MAX_ITERATIONS, GlmFit
+from regformula.numerics.irls import GlmFit
 
 # R aliases a column when less than this share of it is new.
 _NEARLY_ALIASED = 1e-7
@@ -50,7 +50,8 @@ def glm_trouble(fit: GlmFit, frame: Frame, blocks: Sequence[Block]) -> str | Non
     """Describe separation or a failure to converge, with the terms or levels at fault."""
     if fit.sound:
         return None
-    moved = np.abs(fit.last_step) * frame.matrix(blocks).std(axis=1)
+    spreads = [frame.matrix([block]).std(axis=1) for block in blocks]
+    moved = np.abs(fit.last_step) * np.concatenate([np.empty(0), *spreads])
     shares = [moved[r.start : r.stop].max() for r in column_ranges(blocks, frame.recipe.codings)]
     suspects = [block for block, share in zip(blocks, shares) if share >= 0.01 * max(shares)]
     terms = listing(term_label(block.term) for block in suspects) or "the intercept"
@@ -66,12 +67,12 @@ def glm_trouble(fit: GlmFit, frame: Frame, blocks: Sequence[Block]) -> str | Non
         )
     if not fit.converged:
         return (
-            f"The fit did not converge in {MAX_ITERATIONS} iterations; the estimates for {terms} "
+            f"The fit did not converge in {fit.iterations} iterations; the estimates for {terms} "
             "were still moving. Try another link, or fewer terms."
         )
     return (
-        "The fit had to be held inside the range of valid means, and may have stopped at its "
-        f"edge. Check {terms}, or try another link."
+        "The best fit lies at the edge of the valid means, where standard errors and tests do not "
+        f"hold. Check {terms}, or try another link."
     )
 
 

@@ -10,7 +10,8 @@ from regformula.boundary import public
 from regformula.errors import ArgumentError, DataError, listing, probability, suggestion, warn
 from regformula.models.model import Model, check_model
 from regformula.numerics.distributions import critical_value
-from regformula.numerics.irls import Problem, irls
+from regformula.numerics.glm_problem import Problem
+from regformula.numerics.irls import irls
 from regformula.tables.numbers import format_numbers
 
 _STEPS = 9

@@ -82,10 +82,12 @@ class Summary(Report):
             self.fstatistic = FStatistic(float(value), terms_df, df)
 
     @property
+    @public
     def null_deviance(self) -> float:
         return self.model.null_deviance
 
     @property
+    @public
     def aic(self) -> float:
         return glm_aic(self.model)
 

@@ -3,13 +3,20 @@
 Each candidate starts from the quadratic approximation at the current fit, which also gives its
 approximate inverse Hessian. Limited-memory BFGS corrects that from there, so an iteration needs
 only predictors and gradients, which are two matrix products for a whole batch of candidates.
+
+A result counts only once it is shown to be the optimum. The log-likelihood must be concave, so that
+a level point is the peak. A gradient also vanishes where means run to an edge, but so does the
+curvature there: if each row keeps at least a share c of the curvature that it has in the current
+fit, a Newton step can gain at most 1/c times what the current fit's Hessian predicts.
 """
 
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from regformula.numerics.irls import GlmFit, Problem
+from regformula.numerics.glm_problem import Problem
+from regformula.numerics.irls import GlmFit
 from regformula.numerics.moves import Moves, additions, drops
 from regformula.numerics.system import Solution, System
 
@@ -17,7 +24,19 @@ from regformula.numerics.system import Solution, System
 _ITERATIONS = 12
 # The predicted fall in scaled deviance at which a candidate is done. That fall is then credited.
 _TOLERANCE = 1e-6
+# The most that may be left to gain, by the bound above.
+_BOUND = 1e-3
 _BATCH_CELLS = 2**16
+
+
+class _Base(NamedTuple):
+    """The current fit, as its candidates need it."""
+
+    system: System
+    solution: Solution
+    columns: np.ndarray  # the kept ones, standardised
+    inverse_information: np.ndarray  # by row
+    dispersion: float
 
 
 def fit_candidates(
@@ -32,11 +51,15 @@ def fit_candidates(
     The model has the problem's first `width` predictors. Positions count the drops, then the
     additions, and coefficients start with the constant.
     """
-    system = System(problem.linearised(fit.eta, fit.mu)[0], problem.intercept)
+    if not (problem.family.concave and fit.sound):
+        return
+    factor, working_weights = problem.linearised(fit.eta, fit.mu)
+    system = System(factor, problem.intercept)
     solution = system.solve(range(width))
     step = min(max(8, _BATCH_CELLS // len(problem.y)), 64)
     shared = _standardised(problem, system, solution.kept)
     dispersion = 1.0 if problem.family.fixed_dispersion else fit.pearson / len(problem.y)
+    base = _Base(system, solution, shared, problem.weights / working_weights, dispersion)
     for first, batches in (
         (0, drops(system, solution, range(width), dropped)),
         (len(dropped), additions(system, solution, added)),
@@ -44,8 +67,7 @@ def fit_candidates(
         for batch in batches:
             for start in range(0, len(batch.positions), step):
                 part = batch.take(slice(start, start + step))
-                settled = _advance(problem, system, solution, shared, part, dispersion)
-                for position, deviance, coefficients in settled:
+                for position, deviance, coefficients in _advance(problem, base, part):
                     yield first + position, part.rank_change, deviance, coefficients
 
 
@@ -57,13 +79,9 @@ def _standardised(problem: Problem, system: System, columns: np.ndarray) -> np.n
 
 
 def _advance(
-    problem: Problem,
-    system: System,
-    solution: Solution,
-    shared: np.ndarray,
-    moves: Moves,
-    dispersion: float,
+    problem: Problem, base: _Base, moves: Moves
 ) -> Iterator[tuple[int, float, np.ndarray]]:
+    system, solution, shared, _, dispersion = base
     family, y, weights = problem.family, problem.y, problem.weights
     count, d, k = moves.along.shape
     # A candidate's parameters are the constant, the model's slopes, then its own added slopes.
@@ -103,22 +121,21 @@ def _advance(
         step = _quasi_newton(gradient, history, covariance, moves.sign, directions)
         fall = _dots(gradient, step)[:, 0]
         done = np.abs(fall) < _TOLERANCE * dispersion
-        if history and done.any():
-            # An overshoot teaches BFGS a huge curvature, and with it a tiny step far from the top.
-            plain = _quasi_newton(gradient, [], covariance, moves.sign, directions)
-            done &= _dots(gradient, plain)[:, 0] < 10 * _TOLERANCE * dispersion
         theta = theta + step
         if done.any():
-            deviances = family.deviance(y, mu[done], weights) - fall[done]
-            for position, deviance, parameters, columns in zip(
-                positions[done], deviances, theta[done], own[done]
-            ):
-                if np.isfinite(deviance):
-                    columns = np.append(solution.kept, columns)
-                    slopes = np.zeros(len(problem.X))
-                    slopes[columns] = parameters[1:] / system.scale[columns]
-                    constant = parameters[0] - slopes @ system.center[:-1]
-                    yield position, deviance, np.append(constant, slopes)
+            # An overshoot teaches BFGS a huge curvature, and with it a tiny step far from the top.
+            plain = _quasi_newton(gradient, [], covariance, moves.sign, directions)
+            deviances = np.full(len(done), np.nan)
+            deviances[done] = _if_optimal(
+                problem, base, eta[done], mu[done], _dots(gradient, plain)[done, 0]
+            )
+            done = np.isfinite(deviances)
+            for i in np.flatnonzero(done):
+                columns = np.append(solution.kept, own[i])
+                slopes = np.zeros(len(problem.X))
+                slopes[columns] = theta[i, 1:] / system.scale[columns]
+                constant = theta[i, 0] - slopes @ system.center[:-1]
+                yield positions[i], deviances[i] - fall[i], np.append(constant, slopes)
         going = ~done & (fall > 0)
         if not going.any():
             return
@@ -128,6 +145,21 @@ def _advance(
                 array[going] for array in (positions, theta, step, previous, directions, own, added)
             )
             history = [(s[going], change[going]) for s, change in history]
+
+
+def _if_optimal(
+    problem: Problem, base: _Base, eta: np.ndarray, mu: np.ndarray, predicted_fall: np.ndarray
+) -> np.ndarray:
+    """Give the deviance of each fit that is shown to be at its peak, and NaN for the others."""
+    family = problem.family
+    deviances = family.deviance(problem.y, mu, problem.weights)
+    shares = family.information(eta, mu)
+    shares *= base.inverse_information
+    dispersion = 1.0
+    if not family.fixed_dispersion:
+        dispersion = np.minimum(base.dispersion, deviances / len(problem.y))
+    allowed = np.minimum(10 * _TOLERANCE, _BOUND * shares.min(axis=1)) * dispersion
+    return np.where(predicted_fall < allowed, deviances, np.nan)
 
 
 def _dots(a: np.ndarray, b: np.ndarray) -> np.ndarray:

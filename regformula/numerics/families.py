@@ -89,21 +89,30 @@ class _Distribution(NamedTuple):
     low: float
     high: float
     canonical_link: str
+    # The links under which the log-likelihood has one peak: it is concave in the predictor.
+    concave_links: tuple[str, ...]
 
 
 _DISTRIBUTIONS = {
     "gaussian": _Distribution(
-        np.ones_like, lambda y, mu: (y - mu) ** 2, -np.inf, np.inf, "identity"
+        np.ones_like, lambda y, mu: (y - mu) ** 2, -np.inf, np.inf, "identity", ("identity",)
     ),
-    "binomial": _Distribution(lambda mu: mu * (1 - mu), _binomial_deviance, 0, 1, "logit"),
-    "poisson": _Distribution(lambda mu: mu, _poisson_deviance, 0, np.inf, "log"),
+    "binomial": _Distribution(
+        lambda mu: mu * (1 - mu), _binomial_deviance, 0, 1, "logit",
+        ("logit", "probit", "cloglog", "log", "identity"),
+    ),
+    "poisson": _Distribution(
+        lambda mu: mu, _poisson_deviance, 0, np.inf, "log", ("log", "identity", "sqrt")
+    ),
     "Gamma": _Distribution(
-        np.square, lambda y, mu: 2 * ((y - mu) / mu - np.log(y / mu)), 0, np.inf, "inverse"
+        np.square, lambda y, mu: 2 * ((y - mu) / mu - np.log(y / mu)), 0, np.inf, "inverse",
+        ("inverse", "log"),
     ),
     "inverse.gaussian": _Distribution(
-        lambda mu: mu**3, lambda y, mu: (y - mu) ** 2 / (y * mu**2), 0, np.inf, "1/mu^2"
+        lambda mu: mu**3, lambda y, mu: (y - mu) ** 2 / (y * mu**2), 0, np.inf, "1/mu^2",
+        ("1/mu^2", "inverse"),
     ),
-}
+}  # fmt: skip
 
 
 @dataclass(frozen=True, repr=False)
@@ -137,6 +146,21 @@ class Family:
         return self.link == self.distribution.canonical_link
 
     @property
+    def concave(self) -> bool:
+        """Tell whether every start that converges leads to the same fit."""
+        return self.link in self.distribution.concave_links
+
+    @property
+    def edges(self) -> list[tuple[float, int]]:
+        """List the finite ends of the valid linear predictors, each with the side that is valid."""
+        law = self.distribution
+        low = max(law.low, 0) if self.link in ("sqrt", "1/mu^2") else law.low
+        ends = np.sort(self.curves.predictor(np.array([low, law.high], dtype=float)))
+        if self.link == "inverse" and low < 0:
+            return []
+        return [(float(end), side) for end, side in zip(ends, (1, -1)) if np.isfinite(end)]
+
+    @property
     def linear(self) -> bool:
         """Tell whether the fit is plain least squares."""
         return self.name == "gaussian" and self.link == "identity"
@@ -166,6 +190,12 @@ class Family:
         if self.canonical and self.link in ("logit", "log"):
             return y - mu
         return (y - mu) * self.curves.slope(eta, mu) / self.distribution.variance(mu)
+
+    def information(self, eta: np.ndarray, mu: np.ndarray) -> np.ndarray:
+        """Give the log-likelihood's expected curvature in each predictor, for unit weights."""
+        if self.canonical and self.link in ("logit", "log"):
+            return self.distribution.variance(mu)
+        return self.curves.slope(eta, mu) ** 2 / self.distribution.variance(mu)
 
     def profile(self, deviance: Any, n: int, weight: float) -> Any:
         """Give the part of -2 log L that changes with the deviance, given the total weight."""

@@ -2,47 +2,23 @@
 
 The start and the stopping rule are R's, and so are the weights behind the standard errors: those of
 the last iteration, not of the final means. All three show in printed digits.
+
+R always takes the full step, which can overshoot for good, swing for ever, or come to rest on a
+plateau or against an edge of the valid means. Only then do we leave its path, for `descent`.
 """
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import NamedTuple
 
 import numpy as np
 
 from regformula.errors import DataError
-from regformula.numerics.factor import Factor, RowBlock, reduce_rows, row_slices
+from regformula.numerics.descent import descend
 from regformula.numerics.families import Family
+from regformula.numerics.glm_problem import HALVINGS, Ending, Point, Problem, with_coefficients
 from regformula.numerics.least_squares import LinearFit, least_squares
 
 _TOLERANCE = 1e-8
-MAX_ITERATIONS = 25
-
-
-class Problem(NamedTuple):
-    """A model's rows. `X` has one array row per predictor, without the intercept."""
-
-    family: Family
-    X: np.ndarray
-    y: np.ndarray
-    weights: np.ndarray
-    offset: np.ndarray
-    intercept: bool
-
-    def linearised(self, eta: np.ndarray, mu: np.ndarray) -> tuple[Factor, np.ndarray]:
-        """Reduce the weighted least-squares problem at a fit. Also gives its weights."""
-        slope = self.family.curves.slope(eta, mu)
-        weights = self.weights * slope**2 / self.family.distribution.variance(mu)
-        response = eta - self.offset + (self.y - mu) / slope
-        n, width = len(eta), len(self.X) + 2
-
-        def blocks() -> Iterator[RowBlock]:
-            for rows in row_slices(n, width):
-                Z = np.empty((width, rows.stop - rows.start))
-                Z[0], Z[1:-1], Z[-1] = 1, self.X[:, rows], response[rows]
-                yield Z, weights[rows]
-
-        return reduce_rows(blocks, n, width), weights
+_R_ITERATIONS = 25
 
 
 @dataclass(frozen=True)
@@ -67,107 +43,120 @@ class GlmFit:
         return self.converged and self.separated is None and not self.at_boundary
 
 
-def irls(
-    problem: Problem, start: np.ndarray | None = None, iterations: int = MAX_ITERATIONS
-) -> GlmFit:
+def irls(problem: Problem, start: np.ndarray | None = None) -> GlmFit:
     """Fit a model from R's starting values, or from the linear predictor `start`."""
-    fit, least = _iterate(problem, start, iterations, descend=False)
-    # R's full steps can overshoot for good. Only then do we leave its path, and shorten them.
-    if _has_risen(least, fit.deviance):
-        return _iterate(problem, start, iterations, descend=True)[0]
-    return fit
+    ending, best = _full_steps(problem, start)
+    fit, concave = _result(problem, ending), problem.family.concave
+    finished = fit.converged or fit.separated is not None
+    # A deviance that has all but vanished may rise by rounding error.
+    has_risen = _is_above(fit.deviance - 1e-9 * problem.family.fixed_dispersion, best.deviance)
+    trusted = finished and not fit.at_boundary and not has_risen
+    if problem.family.linear or (trusted and concave):
+        return fit
+    flat = Point.at(problem, _flat_fit(problem, fit.linear))
+    if trusted and not _is_above(fit.deviance, flat.deviance):
+        return fit
+    starts = [point for point in (flat, best) if np.isfinite(point.deviance)]
+    if not starts:
+        raise _no_valid_fit(problem)
+    endings = [descend(problem, point) for point in (starts[:1] if concave else starts)]
+    lowest = _result(problem, min(endings, key=lambda each: each.point.deviance))
+    if finished and not _is_above(fit.deviance, lowest.deviance):
+        return replace(fit, at_boundary=lowest.at_boundary)
+    return lowest
 
 
-def _has_risen(before: float, after: float) -> bool:
-    return after - before > 10 * _TOLERANCE * (abs(before) + 0.1)
+def _is_above(deviance: float, other: float) -> bool:
+    return deviance - other > 10 * _TOLERANCE * abs(other)
 
 
-def _iterate(
-    problem: Problem, start: np.ndarray | None, iterations: int, descend: bool
-) -> tuple[GlmFit, float]:
-    """Give the last fit, and the least deviance along the way."""
-    family, X, y, prior, offset, intercept = problem
-    link = family.curves
-    eta = link.predictor(family.start(y, prior)) if start is None else start
+def _full_steps(problem: Problem, start: np.ndarray | None) -> tuple[Ending, Point]:
+    """Follow R's path. Also gives the best point along it."""
+    family, y, prior = problem.family, problem.y, problem.weights
+    eta = family.curves.predictor(family.start(y, prior)) if start is None else start
     if start is None and not np.isfinite(eta).all():
         eta = _flat_start(problem)
-    mu = link.mean(eta)
+    mu = family.curves.mean(eta)
     deviance = float(family.deviance(y, mu, prior))
     previous: LinearFit | None = None
-    last_step, converged, at_boundary, least = np.zeros(len(X)), False, False, np.inf
-    for iteration in range(1, iterations + 1):  # noqa: B007
+    best: Point | None = None
+    for iteration in range(1, _R_ITERATIONS + 1):  # noqa: B007
         factor, weights = problem.linearised(eta, mu)
-        fit = least_squares(factor, intercept)
-        before, old_mu, old_deviance = eta, mu, deviance
-        for halvings in range(60):  # noqa: B007
-            eta = offset + _predictor(fit, X)
-            mu = link.mean(eta)
-            deviance = float(family.deviance(y, mu, prior))
-            in_range = np.isfinite(deviance) or family.linear
-            if in_range and not (descend and _has_risen(least, deviance)):
+        point = Point.at(problem, least_squares(factor, problem.intercept))
+        for _ in range(HALVINGS):
+            if np.isfinite(point.deviance) or family.linear:
                 break
             # R gives up if the very first step leaves the range; we retreat towards a flat fit.
-            previous = previous or _flat_fit(problem, fit)
-            fit, at_boundary = _halfway(previous, fit), at_boundary or not in_range
-        else:
-            raise _no_valid_fit(family)
-        if previous is not None:
-            last_step = fit.slopes - previous.slopes
-        previous, least = fit, min(least, deviance)
-        converged = abs(deviance - old_deviance) < _TOLERANCE * (abs(deviance) + 0.1)
-        converged = converged and not (descend and halvings)
+            previous = previous or _flat_fit(problem, point.linear)
+            point = point.halfway_from(problem, previous)
+        best = point if best is None or point.deviance < best.deviance else best
+        converged = abs(point.deviance - deviance) < _TOLERANCE * (abs(point.deviance) + 0.1)
         if family.base in ("gaussian", "inverse.gaussian"):
             # These deviances have units, and in some R's 0.1 would pass any first iteration.
-            moved = np.abs(mu - old_mu).max() / (np.abs(mu).max() or 1)
-            converged = (converged and moved < 1e-2) or moved == 0
-        if converged:
+            change = np.abs(point.mu - mu).max() / (np.abs(point.mu).max() or 1)
+            converged = (converged and change < 1e-2) or change == 0
+        eta_before, fit_before = eta, previous or point.linear
+        previous, eta, mu, deviance = point
+        if converged or not (np.isfinite(deviance) or family.linear):
             break
-    pearson = float(weights @ ((y - mu) / link.slope(eta, mu)) ** 2)
-    result = GlmFit(
-        linear=fit,
+    assert best is not None
+    moved, step = eta - eta_before, point.linear.slopes - fit_before.slopes
+    at_boundary = not family.linear and _feels_an_edge(family, eta, moved)
+    return Ending(point, weights, moved, step, iteration, converged, at_boundary), best
+
+
+def _feels_an_edge(family: Family, eta: np.ndarray, moved: np.ndarray) -> bool:
+    """Tell whether a row's last step was still a fair share of its distance from an edge."""
+    gaps = (np.abs(eta - end) for end, _ in family.edges)
+    return any(np.any(100 * np.abs(moved) + 1e-10 * gap.mean() > gap) for gap in gaps)
+
+
+def _result(problem: Problem, ending: Ending) -> GlmFit:
+    linear, eta, mu, deviance = ending.point
+    working_residuals = (problem.y - mu) / problem.family.curves.slope(eta, mu)
+    return GlmFit(
+        linear=linear,
         eta=eta,
         mu=mu,
-        working_weights=weights,
+        working_weights=ending.weights,
         deviance=max(deviance, 0.0),
-        pearson=pearson,
-        iterations=iteration if fit.rank else 0,
-        converged=converged,
-        at_boundary=at_boundary,
-        separated=_separated(problem, eta - before, mu),
-        last_step=last_step,
+        pearson=float(ending.weights @ working_residuals**2),
+        iterations=ending.iterations if linear.rank else 0,
+        converged=ending.converged,
+        at_boundary=ending.at_boundary,
+        separated=_separated(problem, ending.moved, mu),
+        last_step=ending.last_step,
     )
-    return result, least
-
-
-def _predictor(fit: LinearFit, X: np.ndarray) -> np.ndarray:
-    # Centring costs a copy of the rows, and matters only for predictors far from zero.
-    if np.any(np.abs(fit.center) * fit.root_weight > 1e3 * fit.scale):
-        return fit.predict(X)
-    return fit.constant + fit.slopes @ X
 
 
 def _flat_start(problem: Problem) -> np.ndarray:
     mean = np.average(problem.y, weights=problem.weights)
     eta = problem.family.curves.predictor(np.full(len(problem.y), mean))
     if not np.isfinite(eta[0]):
-        raise _no_valid_fit(problem.family)
+        raise _no_valid_fit(problem)
     return eta
 
 
 def _flat_fit(problem: Problem, like: LinearFit) -> LinearFit:
-    level = float(_flat_start(problem)[0]) if problem.intercept else 0.0
-    return replace(like, slopes=np.zeros_like(like.slopes), level=level, constant=level)
+    """Give a fit with no slopes, whose means are in range if an intercept can see to that."""
+    constant = 0.0
+    if problem.intercept:
+        flat, offset = _flat_start(problem), problem.offset
+        for shift in (offset.mean(), offset.min(), offset.max()):
+            constant = float(flat[0] - shift)
+            mu = problem.family.curves.mean(constant + offset)
+            if np.isfinite(problem.family.deviance(problem.y, mu, problem.weights)):
+                break
+    center = np.nan_to_num(like.center, posinf=0, neginf=0)
+    return with_coefficients(replace(like, center=center), np.zeros(len(center)), constant)
 
 
-def _halfway(a: LinearFit, b: LinearFit) -> LinearFit:
-    slopes, constant = (a.slopes + b.slopes) / 2, (a.constant + b.constant) / 2
-    return replace(b, slopes=slopes, constant=constant, level=constant + float(b.center @ slopes))
-
-
-def _no_valid_fit(family: Family) -> DataError:
+def _no_valid_fit(problem: Problem) -> DataError:
+    family = problem.family
     return DataError(
         f"No coefficients were found that keep the means in range for the {family.name} family "
-        f"with the {family.link} link. Try another link, or add an intercept."
+        f"with the {family.link} link. Try another link"
+        f"{'' if problem.intercept else ', or add an intercept'}."
     )
 
 

@@ -31,12 +31,13 @@ class Test(NamedTuple):
         return np.exp(self.log_p)
 
 
-def f_test(a: Scores, b: Scores, n: int) -> Test:
-    """Test the larger model of each pair against the smaller, by its own mean deviance."""
+def f_test(a: Scores, b: Scores, n: int, dispersion: Any = None) -> Test:
+    """Test the larger model of each pair against the smaller, by default by its mean deviance."""
     df, left = np.abs(a.rank - b.rank), n - np.maximum(a.rank, b.rank)
     gain = np.maximum((a.deviance - b.deviance) * np.sign(b.rank - a.rank), 0)
-    larger = np.where(b.rank > a.rank, b.deviance, a.deviance)
-    statistic = np.where((df > 0) & (left > 0), gain / df / (larger / left), np.nan)
+    if dispersion is None:
+        dispersion = np.where(b.rank > a.rank, b.deviance, a.deviance) / left
+    statistic = np.where((df > 0) & (left > 0), gain / df / dispersion, np.nan)
     return Test(statistic, df, left, log_f_tail(statistic, df, left))
 
 

@@ -12,7 +12,8 @@ from regformula.formulas.design import glm_problem
 from regformula.formulas.frame import Frame
 from regformula.models.health import glm_trouble
 from regformula.numerics.candidates import fit_candidates
-from regformula.numerics.irls import GlmFit, Problem, irls
+from regformula.numerics.glm_problem import Problem
+from regformula.numerics.irls import GlmFit, irls
 from regformula.numerics.system import column_norms
 from regformula.selection.prediction_error import Predictor, error_sums
 from regformula.selection.scorer import Blocks, Scorer, Scores, neighbours
@@ -101,7 +102,7 @@ class _Fitter:
         squares = np.zeros(len(linear.slopes))
         squares[linear.kept] = (linear.slopes[linear.kept] / column_norms(linear.inverse.T)) ** 2
         ranges = column_ranges(blocks, self.frame.recipe.codings)
-        floor = fit.deviance if fit.converged and not fit.at_boundary else 0.0
+        floor = fit.deviance if fit.converged else 0.0
         return Wald(
             fit.deviance, linear.rank, floor, [squares[r.start : r.stop].sum() for r in ranges]
         )
@@ -114,7 +115,7 @@ class _Fitter:
         width = int(edges[len(base)])
         fit = self._fit(base, problem._replace(X=problem.X[:width]), fits, 0)
         self._starts = {}
-        if models and fit is not None and fit.sound:
+        if models and fit is not None:
             places = np.array([0, *(1 + column for column in self.scorer.columns([*base, *adds]))])
             for i, change, deviance, coefficients in fit_candidates(
                 problem, fit, width, [groups[place] for place in drops], groups[len(base) :]

@@ -87,15 +87,15 @@ def validation_measures(
 
 
 def neighbour_tests(scores: Scores, nested: Sequence[bool], n: int, family: Family) -> Measures:
-    """Test each model against the one before, where one nests in the other."""
+    """Test each model against the one before, where one nests in the other, as `anova` does."""
     a, b = scores.take(slice(None, -1)), scores.take(slice(1, None))
-    if family.linear:
-        result = f_test(a, b, n)
-        columns = {"f": result.statistic, "df1": result.df, "df2": result.residual_df}
-    else:
-        dispersion = np.where(b.rank > a.rank, b.dispersion, a.dispersion)
-        result = likelihood_ratio_test(a, b, n, family, dispersion)
+    if family.fixed_dispersion:
+        result = likelihood_ratio_test(a, b, n, family, 1.0)
         columns = {"lrt": result.statistic, "df1": result.df}
+    else:
+        pearson = np.where(b.rank > a.rank, b.dispersion, a.dispersion)
+        result = f_test(a, b, n, None if family.linear else pearson)
+        columns = {"f": result.statistic, "df1": result.df, "df2": result.residual_df}
     valid = np.array(nested, dtype=bool) & (result.df > 0)
     columns["p"] = result.p
     return {name: np.append(np.nan, np.where(valid, v, np.nan)) for name, v in columns.items()}

@@ -147,7 +147,10 @@ class _Floors:
 
     def __init__(self, scope: Scope, scorer: Scorer, criterion: Criterion, shown: bool) -> None:
         self._scope, self._scorer, self._criterion = scope, scorer, criterion
-        applies = scope.stable and scorer.family.fixed_dispersion and criterion.by_likelihood
+        family = scorer.family
+        applies = (
+            scope.stable and family.fixed_dispersion and family.concave and criterion.by_likelihood
+        )
         self._misfits: dict[int, float] | None = {} if applies and not shown else None
         self.staying: set[int] = set()
 

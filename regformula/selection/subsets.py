@@ -17,6 +17,9 @@ from regformula.selection.scope import Candidate, Scope
 from regformula.selection.scorer import Scorer, Scores
 from regformula.selection.tree import GlmTree, LinearTree
 
+# Where a likelihood can have several peaks, a model's fit may be worse than a smaller one's, and
+# so is no sure bound. Searches of up to this many models then fit them all.
+_REFITTED_FOR_SAFETY = 2**10
 _INSTEAD = "Set `max_terms`, force some terms, or use a stepwise method"
 
 
@@ -78,6 +81,8 @@ class Subsets:
         if held_out and not linear:
             return self._listed(most, linear, "Validating every glm"), 0
         count = scope.count(most)
+        if not scorer.family.concave and count <= _REFITTED_FOR_SAFETY:
+            return self._listed(most, linear, "This search"), 0
         limit = limits.MODELS_BY_SIZE if self.per_size else limits.MODELS_OVERALL
         self._check(count, limit if linear else limits.MODELS_GLM, "This search")
         leaders = Leaders(self.nbest, self.per_size, len(scope.terms), most)

@@ -1,0 +1,122 @@
+"""Every candidate's score equals a fresh fit's, for every family and link."""
+
+import functools
+import itertools
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import optimize
+
+import regformula as rf
+from tests.support import quiet
+
+LINKS = {
+    rf.gaussian: ["log", "inverse"],
+    rf.binomial: ["logit", "probit", "cauchit", "cloglog", "log"],
+    rf.poisson: ["log", "identity", "sqrt"],
+    rf.Gamma: ["inverse", "log", "identity"],
+    rf.inverse_gaussian: ["1/mu^2", "inverse", "log", "identity"],
+    rf.quasibinomial: ["logit"],
+    rf.quasipoisson: ["log"],
+}
+FAMILIES = [maker(link) for maker, links in LINKS.items() for link in links]
+TERMS = ("x", "z", "g")
+
+
+def name_of(family):
+    return f"{family.name}-{family.link}"
+
+
+def strong_effects(family, seed):
+    """Draw a table and its fit's arguments. Odd seeds have rare events, weights and offsets."""
+    rng, n, awkward = np.random.default_rng(seed), 80, seed % 2
+    data = pd.DataFrame({"x": rng.normal(size=n), "z": rng.normal(size=n)})
+    data = data.assign(g=np.resize(list("pqr"), n), w=rng.integers(1, 4, n), o=rng.random(n) / 4)
+    eta = 1.5 * data.x + 0.5 * (data.g == "q")
+    if family.base == "binomial":
+        data["y"] = 1 * (rng.logistic(size=n) < 1.5 * eta - 3 * awkward)
+    elif family.base == "poisson":
+        data["y"] = rng.poisson(np.exp(eta + 1 - 3 * awkward))
+    else:
+        data["y"] = np.exp(eta + 0.1 * (1 + 3 * awkward) * rng.normal(size=n))
+    return data, {"weights": "w", "offset": "o"} if awkward else {}
+
+
+@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize("family", FAMILIES, ids=name_of)
+def test_every_candidate_scores_as_its_refit(family, seed):
+    data, arguments = strong_effects(family, seed)
+
+    @functools.cache
+    def fit(terms):
+        return rf.glm(" + ".join(["y ~ 1", *sorted(terms)]), data, family, **arguments)
+
+    with quiet():
+        for base in map(frozenset, [(), ("z",), TERMS]):
+            tables = [rf.drop1(fit(base))] if base else []
+            tables += [rf.add1(fit(base), "~ x + z + g")] if len(base) < 3 else []
+            for table in tables:
+                scores = table["Deviance"].drop("<none>")
+                refits = [fit(base ^ {term}).deviance for term in scores.index]
+                assert list(scores) == pytest.approx(refits, rel=1e-6)
+        if not family.quasi:
+            subsets = (s for size in range(4) for s in itertools.combinations(TERMS, size))
+            least = min(rf.AIC(fit(frozenset(terms))) for terms in subsets)
+            assert rf.AIC(rf.best_subsets(fit(frozenset(TERMS))).best) == pytest.approx(least)
+
+
+def test_a_strong_term_enters_under_the_log_link():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=100)
+    data = {"x": x, "y": np.exp(1.5 * x + 0.1 * rng.normal(size=100))}
+    null = rf.glm("y ~ 1", data, rf.gaussian("log"))
+    assert rf.add1(null, "~ x").loc["x", "Deviance"] == pytest.approx(14.83, abs=0.005)
+    assert rf.step(null, "~ x", trace=0).terms == ("x",)
+
+
+@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("family", [rf.inverse_gaussian("log"), rf.Gamma("log")], ids=name_of)
+def test_fits_that_full_steps_lose_reach_the_peak(family, seed):
+    data, arguments = strong_effects(family, 2 * seed + 1)
+    fit = rf.glm("y ~ z + g", data, family, **arguments)
+    X, y, w = rf.model_matrix(fit).to_numpy(), data.y.to_numpy(), data.w.to_numpy()
+
+    def deviance(coefficients):
+        return float(family.deviance(y, np.exp(X @ coefficients + data.o.to_numpy()), w))
+
+    polished = optimize.minimize(deviance, fit.coef, method="Nelder-Mead")
+    assert fit.deviance == pytest.approx(polished.fun, rel=1e-6)
+    assert fit.deviance <= rf.summary(fit).null_deviance
+
+
+def test_a_fit_at_the_edge_is_the_best_one_there():
+    data, _ = strong_effects(rf.poisson(), 0)
+    with pytest.warns(rf.FitWarning, match="edge"):
+        fit = rf.glm("y ~ x + z", data, rf.poisson("identity"))
+    X, y = rf.model_matrix(fit).to_numpy(), data.y.to_numpy()
+    best = optimize.minimize(
+        lambda b: np.sum(X @ b - y * np.log(np.maximum(X @ b, 1e-12))) / 100,
+        [y.mean(), 0, 0],
+        constraints=optimize.LinearConstraint(X, 0),
+        tol=1e-13,
+    )
+    np.testing.assert_allclose(fit.coef, best.x, atol=1e-4)
+
+
+def test_a_first_step_out_of_range_is_no_reason_to_warn():
+    data = {"x": np.arange(8.0), "y": [9, 0, 1, 3, 8, 14, 22, 31]}
+    fit = rf.glm("y ~ x", data, rf.poisson("identity"))
+    mean = rf.fitted(fit)
+    assert mean.min() > 1
+    assert np.abs(rf.model_matrix(fit).T @ (data["y"] / mean - 1)).max() < 1e-2
+
+
+@pytest.mark.parametrize("family", [rf.Gamma("log"), rf.quasipoisson(), rf.poisson()], ids=name_of)
+def test_a_pair_of_models_has_one_p_value(family):
+    data, _ = strong_effects(family, 0)
+    small, large = rf.glm("y ~ x + g", data, family), rf.glm("y ~ x + g + z", data, family)
+    expected = rf.anova(small, large).iloc[1, -1]
+    path = rf.select(large, criterion="p", alpha=1e-4, force=["x", "g"])
+    for report in (rf.compare(small, large), path):
+        assert report.to_frame()["p"].iloc[1] == pytest.approx(expected, rel=1e-5)
