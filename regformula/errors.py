@@ -1,11 +1,13 @@
 """The package's errors and warnings, and the checks on arguments that raise them."""
 
+import contextlib
 import difflib
 import itertools
 import numbers
 import sys
 import warnings
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextvars import ContextVar
 from types import FrameType
 
 
@@ -33,6 +35,10 @@ class LimitError(RegformulaError):
     """The job is past one of the limits in `regformula.limits`."""
 
 
+class Unusable(Exception):
+    """A value does not suit an operation. The evaluator adds the place and raises our error."""
+
+
 class RegformulaWarning(UserWarning):
     """The root of every warning that regformula gives."""
 
@@ -49,6 +55,14 @@ class FitWarning(RegformulaWarning):
     """A fit or a search finished, but part of its result cannot be trusted."""
 
 
+# Ourselves, and the libraries that make a call for the user, as `data.pipe(...)` does.
+_NOT_THE_USER = frozenset(
+    "regformula functools contextlib threading concurrent multiprocessing "
+    "numpy pandas polars narwhals dask toolz cytoolz joblib".split()
+)
+_SILENCED = ContextVar("silenced", default=False)
+
+
 def _frames() -> Iterator[FrameType]:
     frame: FrameType | None = sys._getframe(1)
     while frame is not None:
@@ -58,23 +72,33 @@ def _frames() -> Iterator[FrameType]:
 
 def user_frame() -> tuple[int, FrameType]:
     """Find the user's line: how many calls above the caller it is, and its frame."""
-    # functools stands between our frames when a cached property does the work.
-    ours = ("regformula", "functools")
     for depth, frame in enumerate(_frames()):
-        if str(frame.f_globals.get("__name__")).partition(".")[0] not in ours:
+        if str(frame.f_globals.get("__name__")).partition(".")[0] not in _NOT_THE_USER:
             return depth - 1, frame
     return depth - 1, frame
 
 
 def warn(message: str, category: type[RegformulaWarning] = FitWarning) -> None:
     """Give a warning that points at the user's line."""
-    warnings.warn(message, category, stacklevel=user_frame()[0] + 1)
+    if not _SILENCED.get():
+        warnings.warn(message, category, stacklevel=user_frame()[0] + 1)
 
 
-def listing(items: Iterable[object], most: int = 5) -> str:
-    """Quote the first few items for a message."""
+@contextlib.contextmanager
+def silenced() -> Iterator[None]:
+    """Give no warnings, while repeating on some rows what has been done on all."""
+    token = _SILENCED.set(True)
+    try:
+        yield
+    finally:
+        _SILENCED.reset(token)
+
+
+def listing(items: Iterable[object], most: int = 5, total: int = 0) -> str:
+    """Quote the first few items for a message. They may be the first of a greater `total`."""
     items = items if isinstance(items, Collection) else list(items)
-    rest = f" and {len(items) - most:,} more" if len(items) > most else ""
+    total = max(total, len(items))
+    rest = f" and {total - most:,} more" if total > most else ""
     return ", ".join(repr(str(item)) for item in itertools.islice(items, most)) + rest
 
 

@@ -13,6 +13,7 @@ from regformula.models.influence import Influence
 from regformula.models.model import Model
 from regformula.selection.criteria import TITLES, ranked
 from regformula.selection.report import Selection
+from regformula.selection.single_terms import criterion_column
 from regformula.tables.table import Table
 
 if TYPE_CHECKING:
@@ -43,7 +44,7 @@ def plot(x: Any, kind: str | None = None) -> "Figure":
     4
     """
     if isinstance(x, Model):
-        kinds = ["diagnostics"] + ["path"] * (x.anova is not None)
+        kinds = ["diagnostics"] + ["path"] * (x.path is not None)
         if one_of("kind", kind or "diagnostics", kinds) == "diagnostics":
             return _diagnostics(x)
         x = x.anova
@@ -207,7 +208,7 @@ def _criterion(selection: Selection) -> tuple[str, np.ndarray]:
     """Give the criterion as users know it. The p rule has none, so its plots show AIC."""
     name, measures = selection.run.criterion.name, selection.measures
     if name == "press":
-        return TITLES[name], selection.scores.error
+        return criterion_column(selection.run.criterion, selection.run.scorer, selection.scores)
     if name == "cv":
         return _validation(selection)
     if name == "p" and selection.run.scorer.family.quasi:

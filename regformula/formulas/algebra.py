@@ -47,6 +47,12 @@ def _remove(left: _Terms, right: _Terms) -> _Terms:
     return left
 
 
+_BAR_IN_PARENTHESES = "Mixed models are not supported. For a logical 'or', write I(a | b)."
+_BAR_ALONE = (
+    "A formula has no second part after `|`. For fixed effects, write y ~ x + factor(g); for a "
+    "slope in each group, y ~ x * factor(g); for a logical 'or', I(a | b). Instruments are not "
+    "supported."
+)
 _SYMBOLS = ("+", "-", "*", "/", "%in%", ":", "^")
 
 
@@ -131,22 +137,25 @@ class Expansion:
     def __init__(self, right: Expression) -> None:
         self.intercept = True
         self.variables: dict[str, Expression] = {}
+        # Those that stand somewhere other than after a minus sign.
+        self.added: dict[str, Expression] = {}
+        self._right = right
         self.raised: list[str] = []
         tokens = list(self._tokens(right, True))
         terms = _RParser(_ROperators()).get_terms("", context={"tokens": tokens}).root
         self.terms = sorted(([factor.expr for factor in term.factors] for term in terms), key=len)
 
-    def _operand(self, nodes: Iterable[Expression]) -> _Operand:
+    def _operand(self, nodes: Iterable[Expression], kept: bool) -> _Operand:
         terms: _Terms = {}
         for node in nodes:
             if isinstance(node, Chain) and node.operators[0] in ("|", "||"):
-                raise fault(
-                    "Mixed models are not supported. For a logical 'or', write I(a | b).", node
-                )
+                raise fault(_BAR_ALONE if node is self._right else _BAR_IN_PARENTHESES, node)
             if isinstance(node, Chain) and node.operators[0] == "~":
                 raise fault("A formula has only one `~`.", node)
             label = deparse(node)
             self.variables.setdefault(label, node)
+            if kept:
+                self.added[label] = node
             terms[Term([Factor(label)])] = None
         _check_count(len(terms))
         return _Operand(terms)
@@ -154,7 +163,7 @@ class Expansion:
     def _tokens(self, node: Expression, kept: bool) -> Iterator[Token]:
         """Write a node as tokens. `kept` is false on the right of an odd number of minus signs."""
         if is_variable(node):
-            yield self._operand([node])
+            yield self._operand([node], kept)
         elif isinstance(node, Constant):
             if node.value not in (0, 1, None):
                 raise fault(
@@ -174,7 +183,7 @@ class Expansion:
                 yield from self._tokens(node.operand, kept)
         elif isinstance(node, Chain):
             if set(node.operators) == {"+"} and all(map(is_variable, node.operands)):
-                yield self._operand(node.operands)
+                yield self._operand(node.operands, kept)
                 return
             yield Token("(", kind="context")
             yield from self._tokens(node.operands[0], kept)

@@ -9,9 +9,9 @@ from formulaic.transforms import basis_spline
 from formulaic.transforms import poly as orthogonal_polynomial
 
 from regformula import limits
-from regformula.errors import DataWarning, LimitError, warn
+from regformula.errors import DataWarning, LimitError, Unusable, warn
 from regformula.formulas.operators import check_lengths, power
-from regformula.formulas.values import Logical, Matrix, Unusable, Value, numbers, option, scalar
+from regformula.formulas.values import Logical, Matrix, Value, numbers, option, scalar
 
 State = dict[str, Any]
 
@@ -119,17 +119,23 @@ def _learn_knots(
 
 
 def _b_splines(state: State, x: np.ndarray, degree: int) -> np.ndarray:
+    """Give the B-splines, one array row each. Beyond an end, the nearest piece goes on."""
+    knots, (low, high) = state["knots"], state["ends"]
+    inner = knots[(low < knots) & (knots < high)]
     basis = basis_spline(
         x,
-        knots=state["knots"].tolist(),
+        knots=inner.tolist(),
         degree=degree,
         include_intercept=True,
-        lower_bound=state["ends"][0],
-        upper_bound=state["ends"][1],
+        lower_bound=low,
+        upper_bound=high,
         extrapolation="extend",
         _state={},
     )
-    return np.where(np.isnan(x), np.nan, np.array(list(basis.values())))
+    # A knot on an end adds a spline that is zero everywhere.
+    on_ends = [int(np.count_nonzero(knots == end)) for end in (low, high)]
+    splines = np.pad(np.array(list(basis.values())), [on_ends, [0, 0]])
+    return np.where(np.isnan(x), np.nan, splines)
 
 
 def bs(

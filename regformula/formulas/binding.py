@@ -1,7 +1,6 @@
 """Binds a formula to data: checks the variables, fixes the factors' levels, and gives the rows."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 
 import numpy as np
 
@@ -15,17 +14,19 @@ from regformula.errors import (
     suggestion,
     warn,
 )
+from regformula.formulas.census import Census
 from regformula.formulas.coding import Coding, Codings
 from regformula.formulas.contrasts import Contrast
-from regformula.formulas.evaluate import Evaluator, States
+from regformula.formulas.evaluate import States
 from regformula.formulas.frame import Inputs, Recipe, Rows
+from regformula.formulas.lessons import relearned
 from regformula.formulas.partitions import Partitions, survey
 from regformula.formulas.response import check_outcomes, check_range
-from regformula.formulas.scan import Census, Scan
+from regformula.formulas.scan import Scan
 from regformula.formulas.screening import screen_dotted, screen_labels, screen_text
-from regformula.formulas.syntax import Call, Name, names_in, walk
+from regformula.formulas.syntax import Name
 from regformula.formulas.terms import Formula
-from regformula.formulas.values import Categories, Matrix, missing
+from regformula.formulas.values import Categories, Matrix
 
 _NUMBERS = Coding()
 
@@ -37,35 +38,41 @@ def bind(formula: Formula, inputs: Inputs) -> Rows:
             f"The response {formula.response_label!r} is also on the right, and was dropped there.",
             FormulaWarning,
         )
+    rows: Rows
     if inputs.source.lazy:
-        states, censuses = survey(formula, inputs)
-        recipe = _recipe(formula, inputs, states, sum(censuses[1:], censuses[0]))
-        rows = Partitions.of(formula, inputs, recipe, censuses)
-        return drop_unused_levels(rows) if inputs.holdouts else rows
-    states = {}
-    scan = Scan(formula, inputs, states)
-    frame = scan.frame(_recipe(formula, inputs, states, census := scan.census()))
-    _report_undefined(formula, inputs, states, census)
-    if inputs.family is not None:
-        check_range(frame.y, frame.weights, formula.response_label, inputs.family)
-    return frame
+        states, census, signatures = survey(formula, inputs)
+        recipe, sizes = _recipe(formula, inputs, states, census), tuple(s.n for s in signatures)
+        rows = Partitions(formula, inputs, recipe, recipe, signatures, sizes, census.incomplete)
+    else:
+        states = {}
+        scan = Scan(formula, inputs, states)
+        rows = frame = scan.frame(_recipe(formula, inputs, states, census := scan.census()))
+        if inputs.family is not None:
+            check_range(frame.y, frame.weights, formula.response_label, inputs.family)
+    for label, (count, first) in census.undefined.items():
+        warn(
+            f"{label} is undefined in {counted(count, 'row')}, which the fit leaves out: "
+            f"{listing(first, total=count)}.",
+            DataWarning,
+        )
+    if inputs.holdouts is None:
+        return rows
+    return drop_unused_levels(relearned(formula, inputs, rows.without(inputs.holdouts)))
 
 
 def _recipe(formula: Formula, inputs: Inputs, states: States, census: Census) -> Recipe:
-    in_terms = {label for term in formula.terms for label in term}
-    labels = [label for label in formula.variables if label in in_terms]
-    for label in labels:
-        node, kind = formula.variables[label], census.kinds[label]
+    for label, node in formula.used.items():
+        kind = census.kinds[label]
         if isinstance(node, Name) and census.n:
-            counts = census.counts.get(label)
+            counts = census.level_counts(label) if isinstance(kind, Categories) else None
             if isinstance(kind, Categories) and kind.is_text and counts is not None:
-                screen_text(label, kind.levels, counts)
+                screen_text(label, node.name, kind.levels, counts, inputs.source.library)
             if label in formula.from_dot:
                 levels = None if counts is None else int(np.count_nonzero(counts))
                 screen_dotted(node.name, label, levels, census.n)
     if census.n == 0:
-        raise _no_rows(census)
-    codings = {label: _coding(label, census, inputs.contrasts) for label in labels}
+        raise _no_rows(census, formula)
+    codings = {label: _coding(label, census, inputs) for label in formula.used}
     for label in formula.raised:
         if label in codings and codings[label].contrast is None:
             warn(
@@ -75,19 +82,20 @@ def _recipe(formula: Formula, inputs: Inputs, states: States, census: Census) ->
     response = census.kinds[formula.response_label]
     outcomes: tuple[str, ...] = ()
     if isinstance(response, Categories):
-        outcomes = _present(response.levels, census.counts[formula.response_label])
+        outcomes = _present(response.levels, census.level_counts(formula.response_label))
         check_outcomes(formula.response_label, outcomes)
-    return Recipe(states, codings, outcomes)
+    return Recipe(states, formula.used, codings, outcomes)
 
 
-def _no_rows(census: Census) -> DataError:
+def _no_rows(census: Census, formula: Formula) -> DataError:
     if not census.incomplete:
         return DataError("No rows are left to fit. Check the data, `subset` and `weights`.")
     worst = sorted(filter(census.absent.get, census.absent), key=lambda k: -census.absent[k])
     shown = ", ".join(f"{label!r} in {counted(census.absent[label], 'row')}" for label in worst[:4])
+    subtract = f", as in `. - {worst[0]}`" if worst and worst[0] in formula.from_dot else ""
     return DataError(
         f"None of the {census.incomplete:,} rows is complete. Values are missing from "
-        f"{shown or '`subset`'}. Drop an empty column, or leave it out of the formula."
+        f"{shown or '`subset`'}. Drop an empty column, or leave it out of the formula{subtract}."
     )
 
 
@@ -95,14 +103,16 @@ def _present(levels: tuple[str, ...], counts: np.ndarray) -> tuple[str, ...]:
     return tuple(level for level, count in zip(levels, counts) if count)
 
 
-def _coding(label: str, census: Census, contrasts: Mapping[str, Contrast]) -> Coding:
-    kind = census.kinds[label]
+def _coding(label: str, census: Census, inputs: Inputs) -> Coding:
+    kind, precision = census.kinds[label], census.precision[label]
+    if isinstance(kind, Matrix):
+        return Coding(kind.names, precision=precision)
     if not isinstance(kind, Categories):
-        return Coding(kind.names) if isinstance(kind, Matrix) else _NUMBERS
+        return Coding(precision=precision) if precision else _NUMBERS
     default = Contrast("poly" if kind.ordered else "treatment")
-    coding = Coding(kind.levels, contrasts.get(label) or kind.contrast or default)
-    coding = _narrowed(label, coding, census.counts[label])
-    screen_labels(label, coding.names)
+    coding = Coding(kind.levels, inputs.contrasts.get(label) or kind.contrast or default)
+    coding = _narrowed(label, coding, census.level_counts(label))
+    screen_labels(label, coding.names, inputs.source.library)
     return coding
 
 
@@ -116,7 +126,7 @@ def _narrowed(label: str, coding: Coding, counts: np.ndarray) -> Coding:
             "nothing to compare. Leave it out of the formula."
         )
     coding.contrast.check(label, len(levels))
-    return replace(coding, names=levels)
+    return Coding(levels, coding.contrast.for_levels(levels))
 
 
 def drop_unused_levels(rows: Rows) -> Rows:
@@ -137,25 +147,3 @@ def check_contrasts(contrasts: Mapping[str, Contrast], codings: Codings) -> None
                 f"`contrasts` names {label!r}, which is not a factor in the formula."
                 f"{suggestion(label, factors)} Its factors are {listing(factors) or 'none'}."
             )
-
-
-def _report_undefined(formula: Formula, inputs: Inputs, states: States, census: Census) -> None:
-    """Warn of rows lost to a call, such as the log of a negative number, not to missing data."""
-    nodes = {formula.response_label: formula.response, **formula.variables}
-    for label, node in nodes.items():
-        if census.absent.get(label) and not isinstance(node, Name):
-            if any(isinstance(part, Call) and part.function == "ifelse" for part in walk(node)):
-                continue
-            evaluator = Evaluator(inputs.source, inputs.captured, states)
-            undefined = missing(evaluator(node))
-            for name in names_in(node):
-                if name in inputs.source:
-                    undefined &= ~missing(evaluator(Name(name)))
-            if inputs.subset is not None:
-                undefined &= evaluator.numbers(inputs.subset) == 1
-            if undefined.any():
-                warn(
-                    f"{label} is undefined in {counted(int(undefined.sum()), 'row')}, which the "
-                    f"fit leaves out: {listing(inputs.source.index[undefined])}.",
-                    DataWarning,
-                )

@@ -1,55 +1,98 @@
-"""The variables of the code that called us, which a formula may mention as R's may."""
+"""The variables of the code that called us, which a formula may mention as R's may.
 
-from collections import ChainMap
-from collections.abc import Iterable, Mapping
-from types import ModuleType
+Python keeps an enclosing function's variable in view only if the inner code mentions it, and a
+formula is just text to it. So we look for the enclosing functions on the stack.
+"""
+
+import functools
+import inspect
+from collections.abc import Iterator, Mapping
+from types import CodeType, FrameType
 from typing import Any
 
-from regformula.errors import user_frame
-from regformula.formulas.evaluate import CONSTANTS, find_function
-from regformula.formulas.source import Source, aligned, read_python
-from regformula.formulas.syntax import Call, Expression, Name, walk
+from regformula.errors import ArgumentError, FormulaError, user_frame
 
-_COMPREHENSIONS = ("<listcomp>", "<dictcomp>", "<setcomp>")
+Env = Mapping[str, Any] | None
+# A function's code and, if it is still running, its variables. The code is None if it is not known.
+_Scope = tuple[CodeType | None, Mapping[str, Any] | None]
 
 
-def caller_variables() -> ChainMap[str, Any]:
-    """Give the variables in view at the user's line."""
+def _is_nested(code: CodeType) -> bool:
+    return "<" in code.co_qualname.rpartition(".")[0]
+
+
+def _path(outer: CodeType, inner: CodeType) -> list[CodeType]:
+    """List the code that encloses `inner`, out to `outer`. It is empty if `outer` does not."""
+    for constant in outer.co_consts:
+        if constant is inner:
+            return [outer]
+        if isinstance(constant, CodeType) and (path := _path(constant, inner)):
+            return [*path, outer]
+    return []
+
+
+def _outermost_function(frame: FrameType) -> CodeType | None:
+    first, *rest = frame.f_code.co_qualname.partition(".<")[0].split(".")
+    start = frame.f_globals.get(first)
+    found: Any = functools.reduce(lambda owner, name: getattr(owner, name, None), rest, start)
+    return getattr(inspect.unwrap(found), "__code__", None)
+
+
+def _scopes(frame: FrameType) -> Iterator[_Scope]:
+    """Yield a frame's scope and then those around it, but for the module's."""
+    code = frame.f_code
+    yield code, frame.f_locals
+    if "<" not in code.co_qualname:
+        return
+    running: dict[CodeType, FrameType] = {}
+    above = frame.f_back
+    while above is not None:
+        if above.f_code.co_filename == code.co_filename:
+            running.setdefault(above.f_code, above)
+        above = above.f_back
+    roots = filter(None, [*running, _outermost_function(frame)])
+    path = max((_path(root, code) for root in roots), key=len, default=[])
+    for outer in path:
+        # The variables of a class's body are not in view of its functions.
+        if outer.co_flags & inspect.CO_OPTIMIZED or outer.co_name == "<module>":
+            yield outer, running[outer].f_locals if outer in running else None
+    if _is_nested(path[-1] if path else code):
+        yield None, None
+
+
+def variable(name: str, env: Env) -> Any:
+    """Give what a name means at the user's line, or in `env` if there is one. None if nothing."""
+    if env is not None:
+        if not isinstance(env, Mapping):
+            raise ArgumentError(f"`env` is a dict of variables, not {type(env).__name__}.")
+        return env.get(name)
     frame = user_frame()[1]
-    scopes = [frame.f_locals]
-    while frame.f_code.co_name in _COMPREHENSIONS and frame.f_back is not None:
-        frame = frame.f_back
-        scopes.append(frame.f_locals)
-    return ChainMap(*scopes, frame.f_globals)
+    for code, variables in _scopes(frame):
+        if variables is not None and name in variables:
+            return variables[name]
+        may_hide = name in (
+            frame.f_globals if code is None else code.co_varnames + code.co_cellvars
+        )
+        if may_hide and variables is not None:
+            return None
+        if may_hide:
+            raise FormulaError(
+                f"Cannot tell what {name!r} is: a function around this call may have its own, and "
+                f"has already returned. Pass env=dict({name}={name})."
+            )
+    return frame.f_globals.get(name)
 
 
 def name_of(value: object, default: str) -> str:
     """Find what the user calls an object, to show it as R would."""
-    for scope in caller_variables().maps:
-        for name, other in list(scope.items()):
+    frame = user_frame()[1]
+
+    def in_view() -> Iterator[Mapping[str, Any]]:
+        yield from (variables or {} for _, variables in _scopes(frame))
+        yield frame.f_globals
+
+    for variables in in_view():
+        for name, other in list(variables.items()):
             if other is value and name.isidentifier() and not name.startswith("_"):
                 return name
     return default
-
-
-def capture(
-    expressions: Iterable[Expression], source: Source, known: Mapping[str, Any]
-) -> dict[str, Any]:
-    """Copy what some expressions need from the caller, beyond what is known already.
-
-    A function is stored under its name and `()`, apart from a value of that name, as in R.
-    """
-    captured = dict(known)
-    nodes = [node for expression in expressions for node in walk(expression)]
-    values = {n.name for n in nodes if isinstance(n, Name) and n.name not in source}
-    functions = {n.function for n in nodes if isinstance(n, Call) and not find_function(n.function)}
-    if values or functions:
-        variables = caller_variables()
-        for name in values - CONSTANTS.keys() - known.keys():
-            value = variables.get(name)
-            if value is not None and not callable(value) and not isinstance(value, ModuleType):
-                captured[name] = read_python(aligned(value, source, name), name)
-        for name in functions:
-            if callable(variables.get(name)):
-                captured.setdefault(name + "()", variables[name])
-    return captured

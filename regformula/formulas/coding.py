@@ -27,6 +27,8 @@ class Coding:
 
     names: tuple[str, ...] = ("",)
     contrast: Contrast | None = None
+    # The relative rounding of numbers that were stored with less than a double's precision.
+    precision: float = 0.0
 
     def width(self, indicators: bool) -> int:
         return len(self.names) - (self.contrast is not None and not indicators)
@@ -115,6 +117,14 @@ def column_ranges(blocks: Sequence[Block], codings: Codings) -> list[range]:
         )
     edges = list(itertools.accumulate(widths, initial=0))
     return [range(start, stop) for start, stop in itertools.pairwise(edges)]
+
+
+def column_precisions(blocks: Sequence[Block], codings: Codings) -> np.ndarray | None:
+    """Give each column's precision, or None if all are doubles."""
+    if not any(coding.precision for coding in codings.values()):
+        return None
+    coarsest = [max(codings[label].precision for label in block.term) for block in blocks]
+    return np.repeat(coarsest, [block.width(codings) for block in blocks])
 
 
 def fill(

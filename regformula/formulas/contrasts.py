@@ -1,10 +1,11 @@
 """How a factor's levels become columns: formulaic's coding matrices, under R's names."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 import numpy as np
+import pandas as pd
 from formulaic.transforms.contrasts import HelmertContrasts, PolyContrasts, SumContrasts
 
 from regformula.errors import ArgumentError, DataError, one_of
@@ -20,6 +21,13 @@ def _coding_matrix(kind: str, levels: int) -> np.ndarray:
     return np.ascontiguousarray(np.asarray(maker().get_coding_matrix(range(levels)), float).T)
 
 
+def _labels(axis: object) -> tuple[str, ...]:
+    """Give a frame's labels, unless they only count from 0."""
+    if isinstance(axis, list | pd.Index) and not isinstance(axis, pd.RangeIndex):
+        return tuple(map(str, axis))
+    return ()
+
+
 @dataclass(frozen=True)
 class Contrast:
     """One of R's contrasts, or the user's own matrix with a row for each level."""
@@ -27,6 +35,9 @@ class Contrast:
     kind: str = "treatment"
     base: int = 0
     matrix: tuple[tuple[float, ...], ...] = ()
+    # The labels of a matrix that came as a data frame.
+    row_names: tuple[str, ...] = ()
+    column_names: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, value: object) -> "Contrast":
@@ -41,7 +52,16 @@ class Contrast:
             raise ArgumentError(
                 "A contrast is a name such as 'contr.sum', or a matrix with a row for each level."
             )
-        return cls("matrix", matrix=tuple(map(tuple, matrix.tolist())))
+        rows = _labels(getattr(value, "index", ()))
+        columns = _labels(getattr(value, "column_names", getattr(value, "columns", ())))
+        return cls("matrix", 0, tuple(map(tuple, matrix.tolist())), rows, columns)
+
+    def for_levels(self, levels: Sequence[str]) -> "Contrast":
+        """Order a matrix's rows by their names, if those are the levels."""
+        if not self.row_names or sorted(self.row_names) != sorted(levels):
+            return self
+        rows = dict(zip(self.row_names, self.matrix))
+        return replace(self, matrix=tuple(map(rows.__getitem__, levels)), row_names=tuple(levels))
 
     def check(self, label: str, levels: int) -> None:
         """Refuse a contrast that cannot code a factor."""
@@ -69,7 +89,7 @@ class Contrast:
             return [levels[code] for code in self._compared(len(levels))]
         if self.kind == "poly":
             return [".L", ".Q", ".C", *(f"^{i}" for i in range(4, len(levels)))][: len(levels) - 1]
-        return [str(i) for i in range(1, len(levels))]
+        return list(self.column_names) or [str(i) for i in range(1, len(levels))]
 
     def columns(self, codes: np.ndarray, levels: int) -> np.ndarray:
         """Code rows, with one array row per column."""

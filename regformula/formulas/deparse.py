@@ -19,6 +19,8 @@ def _constant(value: float | bool | str | None) -> str:
         return _quote(value, '"')
     if isinstance(value, bool):
         return str(value).upper()
+    if isinstance(value, int):
+        return str(value)
     return "NULL" if value is None else format_number(value, 15)
 
 

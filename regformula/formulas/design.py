@@ -8,16 +8,23 @@ from typing import Any
 import numpy as np
 
 from regformula.errors import ArgumentError
-from regformula.formulas.binding import bind, drop_unused_levels
-from regformula.formulas.caller import caller_variables, capture, name_of
-from regformula.formulas.coding import Block, code_terms, column_ranges, factors_of
+from regformula.formulas.binding import bind, check_contrasts, drop_unused_levels
+from regformula.formulas.caller import Env, name_of, variable
+from regformula.formulas.capture import captured, read_vector
+from regformula.formulas.coding import (
+    Block,
+    code_terms,
+    column_precisions,
+    column_ranges,
+    factors_of,
+)
 from regformula.formulas.contrasts import Contrast
 from regformula.formulas.deparse import deparse
+from regformula.formulas.evaluate import Evaluator
 from regformula.formulas.frame import Frame, Inputs, Rows
-from regformula.formulas.partitions import Partitions
-from regformula.formulas.source import Source, aligned, read_python
+from regformula.formulas.source import Source
 from regformula.formulas.syntax import Expression, Name, names_in, parse
-from regformula.formulas.terms import Formula
+from regformula.formulas.terms import Formula, read_formula
 from regformula.numerics.families import Family
 from regformula.numerics.glm_problem import Problem
 
@@ -35,22 +42,20 @@ class Design:
 
     @classmethod
     def of(cls, formula: Formula, inputs: Inputs) -> "Design":
-        """Evaluate a formula, taking from the caller any names that the data lack."""
-        vectors = [node for name in VECTORS if (node := getattr(inputs, name)) is not None]
-        nodes = [formula.response, *formula.variables.values(), *formula.offsets, *vectors]
-        inputs = replace(inputs, captured=capture(nodes, inputs.source, inputs.captured))
+        """Evaluate a formula."""
+        inputs = replace(inputs, source=inputs.source.using(inputs.names_with(formula)))
         return cls(formula, inputs, bind(formula, inputs))
 
     def restricted(self, rows: Rows) -> "Design":
         """Move to some of these rows, as if they were all the data, and stay there in `update`."""
-        if isinstance(rows, Partitions):
-            inputs = replace(self.inputs, holdouts=rows.holdouts)
-        else:
-            frame = rows.in_memory("A subset")
-            chosen = np.zeros(len(frame.index), dtype=bool)
-            chosen[frame.positions] = True
-            inputs = with_arguments(self.inputs, {"subset": chosen})
-        return Design(self.formula, inputs, drop_unused_levels(rows))
+        inputs = self.inputs
+        if isinstance(rows, Frame):
+            chosen = np.zeros(len(rows.index), dtype=bool)
+            chosen[rows.positions] = True
+            inputs = with_arguments(inputs, {"subset": chosen}, {})
+        return Design(
+            self.formula, replace(inputs, holdouts=rows.holdouts), drop_unused_levels(rows)
+        )
 
     @property
     def family(self) -> Family | None:
@@ -59,7 +64,7 @@ class Design:
     @property
     def complete_in(self) -> tuple[Expression, ...]:
         """Give the predictors in which a row has to be complete, in the formula or not."""
-        return (*self.inputs.also_complete, *self.formula.variables.values())
+        return (*self.inputs.also_complete, *self.formula.used.values())
 
     @cached_property
     def blocks(self) -> list[Block]:
@@ -88,15 +93,15 @@ class Design:
 def glm_problem(frame: Frame, blocks: Sequence[Block], family: Family, intercept: bool) -> Problem:
     """Code the rows for a generalized linear fit."""
     X = frame.matrix(blocks)
-    return Problem(family, X, frame.y, frame.prior_weights, frame.offsets, intercept)
+    precision = column_precisions(blocks, frame.recipe.codings)
+    return Problem(family, X, frame.y, frame.prior_weights, frame.offsets, intercept, precision)
 
 
-def read_source(data: Any, formula: object) -> Source:
+def _read_source(data: Any, formula: object, env: Env) -> Source:
     """Take the user's table. Without one, the caller's longest vectors in the formula serve."""
     if data is not None or not isinstance(formula, str):
         return Source(data)
-    variables = caller_variables()
-    found = {name: variables[name] for name in names_in(parse(formula)) if name in variables}
+    found = {name: variable(name, env) for name in names_in(parse(formula))}
     columns = {
         k: v for k, v in found.items() if hasattr(v, "__len__") and getattr(v, "ndim", 1) == 1
     }
@@ -106,27 +111,34 @@ def read_source(data: Any, formula: object) -> Source:
     return Source({name: column for name, column in columns.items() if len(column) == longest})
 
 
-def new_inputs(source: Source, data: Any, family: Family | None, **arguments: Any) -> Inputs:
-    """Read the arguments of `lm` or `glm`."""
-    blank = Inputs(source, family, None, None, None, {}, {}, name_of(data, "data"))
-    return with_arguments(blank, arguments)
+def read_design(
+    formula: Any, data: Any, family: Family | None, env: Env, **arguments: Any
+) -> Design:
+    """Read the arguments that describe a model."""
+    if not isinstance(formula, str) and isinstance(data, str):
+        raise ArgumentError("The formula comes first and the data second: lm('y ~ x', data).")
+    source = _read_source(data, formula, env)
+    blank = Inputs(source, family, None, None, None, {}, name_of(data, "data"))
+    inputs = with_arguments(blank, arguments, env)
+    terms = read_formula(formula, source.names, lambda tree: captured(tree, source, env))
+    # What is only subtracted is never read, but a slip in its name would leave the column in.
+    for label, node in terms.variables.items():
+        if label not in terms.used and isinstance(node, Name):
+            Evaluator(source, {}).check_names(node)
+    design = Design.of(terms, inputs)
+    check_contrasts(inputs.contrasts, design.rows.recipe.codings)
+    return design
 
 
-def with_arguments(inputs: Inputs, arguments: Mapping[str, Any]) -> Inputs:
+def with_arguments(inputs: Inputs, arguments: Mapping[str, Any], env: Env) -> Inputs:
     """Set `weights`, `subset`, `offset` or `contrasts`."""
-    changes: dict[str, Any] = {"holdouts": ()} if "subset" in arguments else {}
-    captured = dict(inputs.captured)
+    changes: dict[str, Any] = {"holdouts": None} if "subset" in arguments else {}
     for name, value in arguments.items():
         if name == "contrasts":
             changes[name] = _read_contrasts(value)
-        elif value is None or isinstance(value, str):
-            changes[name] = None if value is None else parse(value)
-        elif inputs.source.lazy:
-            raise ArgumentError(f"With Dask, give `{name}` as an expression in the data's columns.")
         else:
-            captured[f"({name})"] = read_python(aligned(value, inputs.source, name), name)
-            changes[name] = Name(f"({name})")
-    return replace(inputs, captured=captured, **changes)
+            changes[name] = None if value is None else read_vector(name, value, inputs.source, env)
+    return replace(inputs, **changes)
 
 
 def _read_contrasts(contrasts: object) -> dict[str, Contrast]:

@@ -1,21 +1,39 @@
 """Evaluates R expressions on a table, by walking their trees."""
 
 import inspect
-from collections.abc import Mapping
 from functools import cache
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from regformula.errors import FormulaError, suggestion
+from regformula.errors import Unusable, suggestion
 from regformula.formulas import operators
+from regformula.formulas.column_types import as_in_fit
 from regformula.formulas.deparse import deparse
-from regformula.formulas.functions import FUNCTIONS, Function
+from regformula.formulas.functions import FUNCTIONS, SUMMARIES, Function
+from regformula.formulas.python_calls import call_python, refusal
 from regformula.formulas.screening import missing_column_hint
-from regformula.formulas.source import Source, read_python
-from regformula.formulas.syntax import Call, Chain, Constant, Expression, Name, Prefix, fault
-from regformula.formulas.values import Categories, Logical, Matrix, Unusable, Value, numbers
+from regformula.formulas.source import Source
+from regformula.formulas.syntax import (
+    Call,
+    Chain,
+    Constant,
+    Expression,
+    Name,
+    Prefix,
+    children,
+    fault,
+    walk,
+)
+from regformula.formulas.time_operators import in_one_unit
+from regformula.formulas.values import (
+    Categories,
+    Logical,
+    LongIntegers,
+    Value,
+    numbers,
+    take,
+)
 
 CONSTANTS: dict[str, Value] = {
     "pi": np.array([np.pi]),
@@ -26,6 +44,18 @@ CONSTANTS: dict[str, Value] = {
 }
 # What each column and call has learned from the data of the fit, by its label.
 States = dict[str, dict[str, Any]]
+_SMOOTH = "Smooths that choose their own flexibility are not supported. Write a spline: ns(x, 4)."
+_INSTEAD = {
+    "Error": (
+        "Error strata are not supported. For blocks, add their factor as the first term. "
+        "Split plots and repeated measures need a mixed model, such as statsmodels' MixedLM."
+    ),
+    "rcs": "For a restricted cubic spline with k knots, write ns(x, df) with df = k - 1.",
+    "pol": "Write poly(x, 2, raw = TRUE).",
+    "Surv": "Survival models are not supported.",
+    "strata": "For an intercept in each stratum, write factor(g).",
+    **dict.fromkeys(["s", "te", "ti", "t2", "lo", "pspline"], _SMOOTH),
+}
 
 
 def find_function(name: str) -> Function | None:
@@ -48,14 +78,34 @@ def _text(value: str) -> Categories:
     return Categories(np.zeros(1, dtype=np.int32), (value,), is_text=True)
 
 
-class Evaluator:
-    """Names are looked up in the data, then among R's, then among the caller's."""
+def state_key(node: Call) -> str:
+    """Name a call's state. The same text has another for other values of the caller's."""
+    parts = (part for part in walk(node) if isinstance(part, Name | Call))
+    return deparse(node) + "".join(part.bound.token for part in parts if part.bound)
 
-    def __init__(self, source: Source, captured: Mapping[str, Any], states: States) -> None:
-        self.source = source
-        self.captured = captured
-        self.states = states
-        self._columns: dict[str, Value] = {}
+
+def copy_states(states: States) -> States:
+    """Give states to which other rows can add nothing."""
+    return {key: dict(state) for key, state in states.items()}
+
+
+class Evaluator:
+    """Evaluates on a table, or on some `rows` of it.
+
+    With `new_rows` the table is not that of the fit, so the caller's vectors do not apply to it.
+    """
+
+    def __init__(
+        self,
+        source: Source,
+        states: States,
+        *,
+        new_rows: bool = False,
+        rows: np.ndarray | None = None,
+    ) -> None:
+        self.source, self.states = source, states
+        self._new_rows, self._rows = new_rows, rows
+        self._columns: dict[Name, Value] = {}
 
     def __call__(self, node: Expression) -> Value:
         try:
@@ -76,6 +126,8 @@ class Evaluator:
                 return self._look_up(node)
             case Constant(value=str(text)):
                 return _text(text)
+            case Constant(value=int(whole)) if not isinstance(whole, bool):
+                return LongIntegers(np.array([float(whole)]), np.array([whole], dtype=object))
             case Constant(value=value) if value is not None:
                 number = np.array([value], dtype=float)
                 return Logical(number) if isinstance(value, bool) or value != value else number
@@ -90,21 +142,42 @@ class Evaluator:
                 return self._call(node)
         raise Unusable("it stands for no value here")
 
-    def _look_up(self, node: Name) -> Value:
-        name = node.name
-        captured = self.captured.get(name)
-        if captured is None and name in self.source:
-            if name not in self._columns:
-                state = self.states.setdefault(f"column {name}", {})
-                self._columns[name] = self.source.read(name, state)
-            return self._columns[name]
+    def knows(self, node: Name) -> bool:
+        """Tell whether a name has a value here, without reading it."""
+        if node.name in self.source or (node.bound and not (node.bound.per_row and self._new_rows)):
+            return True
         # New data must not fall back on R's `T` for a column of that name which they lack.
-        if captured is None and name in CONSTANTS and f"column {name}" not in self.states:
+        return node.name in CONSTANTS and f"column {node.name}" not in self.states
+
+    def check_names(self, node: Expression) -> None:
+        for part in walk(node):
+            if isinstance(part, Name) and not self.knows(part):
+                hint = missing_column_hint(part.name, self.source)
+                raise fault(f"No column {part.name!r} in the data.{hint}", part)
+
+    def has_rows(self, node: Expression) -> bool:
+        """Tell whether an expression has a value for each row, even where there is only one."""
+        if isinstance(node, Name):
+            return node.bound.per_row if node.bound else node.name in self.source
+        if isinstance(node, Call) and (
+            node.function in SUMMARIES or "summary" in self.states.get(state_key(node), ())
+        ):
+            return False
+        return any(map(self.has_rows, children(node)))
+
+    def _look_up(self, node: Name) -> Value:
+        name, bound = node.name, node.bound
+        if bound is not None and not bound.per_row:
+            return bound.value
+        if name not in self.source and (bound is None or self._new_rows):
+            self.check_names(node)
             return CONSTANTS[name]
-        if captured is None or callable(captured):
-            hint = missing_column_hint(name, self.source)
-            raise fault(f"No column {name!r} in the data.{hint}", node)
-        return captured
+        if node not in self._columns:
+            value = self.source.read(name) if bound is None or self._new_rows else bound.value
+            state = self.states.setdefault(f"column {name}", {})
+            value = as_in_fit(value, state, name, self.source.library)
+            self._columns[node] = value if self._rows is None else take(value, self._rows)
+        return self._columns[node]
 
     def _call(self, node: Call) -> Value:
         function = find_function(node.function)
@@ -116,8 +189,8 @@ class Evaluator:
                 for keyword, argument in zip(node.keywords, node.arguments)
             )
             return function(*zip(names, map(self, node.arguments)))
-        positional: list[Any] = [self.states.setdefault(deparse(node), {})] * learns(function)
-        named: dict[str, Value | None] = {}
+        positional: list[Any] = []
+        named: dict[str, Value] = {}
         for i, (keyword, argument) in enumerate(zip(node.keywords, node.arguments)):
             parameter = keyword and _parameter(function, keyword, node)
             value: Value | None = None
@@ -133,22 +206,30 @@ class Evaluator:
                 positional.append(value)
             elif value is not None:
                 named[parameter] = value
+        values: list[Any] = in_one_unit([*positional, *named.values()])
+        positional, named = values[: len(positional)], dict(zip(named, values[len(positional) :]))
+        if learns(function):
+            positional.insert(0, self.states.setdefault(state_key(node), {}))
         return _apply(function, positional, named)
 
     def _call_python(self, node: Call) -> Value:
-        """Call one of the user's own functions, on NumPy arrays and plain scalars."""
-        function = self.captured.get(node.function + "()")
-        if function is None:
-            hint = suggestion(node.function, FUNCTIONS, 0.8) or " Compute it as a column instead."
-            raise fault(f"No function {node.function!r} is known in formulas.{hint}", node)
-        values = [_to_python(self(argument), len(self.source)) for argument in node.arguments]
-        positional = [value for keyword, value in zip(node.keywords, values) if not keyword]
-        named = {keyword: value for keyword, value in zip(node.keywords, values) if keyword}
-        try:
-            result = function(*positional, **named)
-        except Exception as error:
-            raise FormulaError(f"{deparse(node)} raised {type(error).__name__}: {error}") from error
-        return read_python(result, deparse(node))
+        if node.bound is None:
+            hint = _INSTEAD.get(node.function) or suggestion(node.function, FUNCTIONS, 0.8).strip()
+            raise fault(
+                f"No function {node.function!r} is known in formulas. "
+                f"{hint or 'Define it in Python, or compute it as a column.'}",
+                node,
+            )
+        state = self.states.setdefault(state_key(node), {})
+        is_first = not state
+        arguments = in_one_unit(list(map(self, node.arguments)))
+        result = call_python(node, arguments, list(map(self.has_rows, node.arguments)), state)
+        sees_other_rows = state.get("sees_other_rows")
+        if self.source.library == "dask" and (sees_other_rows or (is_first and "summary" in state)):
+            raise refusal(node, "on the partitions of a Dask DataFrame")
+        if self._new_rows and sees_other_rows:
+            raise refusal(node, "on new data")
+        return as_in_fit(result, state, deparse(node), "pandas")
 
 
 def _parameter(function: Function, keyword: str, node: Call) -> str:
@@ -179,18 +260,3 @@ def _apply(function: Function, positional: list[Any], named: dict[str, Any]) -> 
     except TypeError as error:
         raise Unusable(str(error)) from None
     return function(*ordered, *rest, **named)
-
-
-def _to_python(value: Value, n: int) -> Any:
-    if isinstance(value, Categories):
-        column = pd.Categorical.from_codes(value.codes, list(value.levels), value.ordered)
-        return column[0] if len(value) == 1 != n else column
-    if isinstance(value, Matrix):
-        return value.values.T.copy()
-    array = numbers(value).copy()
-    if isinstance(value, Logical) and not np.isnan(array).any():
-        array = array.astype(bool)
-    if len(array) == 1 != n:
-        whole = array.dtype == float and array[0].is_integer()
-        return int(array[0]) if whole else array.item()
-    return array

@@ -8,12 +8,11 @@ from typing import Any
 import numpy as np
 
 from regformula import limits
-from regformula.errors import LimitError, listing
+from regformula.errors import LimitError, Unusable, listing
 from regformula.formulas.contrasts import Contrast
 from regformula.formulas.operators import check_lengths
 from regformula.formulas.values import (
     Categories,
-    Unusable,
     Value,
     as_categories,
     from_codes,
@@ -47,8 +46,8 @@ def factor(
         result = result.with_levels(dict.fromkeys(x for x in labels_in(levels) if x is not None))
     else:
         result = result.with_levels(result.used()).remembered(state)
-        if labels is not None and len(result.levels) > len(state["levels"]):
-            raise Unusable(f"the level {result.levels[-1]!r} was not in the data of the fit")
+        if labels is not None:
+            result.check_known()
     return result if labels is None else _renamed(result, labels, is_ordered)
 
 

@@ -8,28 +8,41 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Self, TypeVar
+from typing import Any, Self, TypeAlias, TypeVar
 
 import numpy as np
 import pandas as pd
 
 from regformula import limits
-from regformula.errors import LimitError, ModelError
-from regformula.formulas.coding import Block, Codings, cell_shape, column_ranges, fill
-from regformula.formulas.evaluate import States
+from regformula.errors import DataError, LimitError, ModelError
+from regformula.formulas.coding import (
+    Block,
+    Codings,
+    cell_shape,
+    column_precisions,
+    column_ranges,
+    fill,
+)
+from regformula.formulas.evaluate import Evaluator, States
 from regformula.formulas.source import Source
-from regformula.formulas.syntax import Expression
+from regformula.formulas.syntax import Expression, names_in
+from regformula.formulas.terms import Formula
 from regformula.formulas.values import Categories, Value
 from regformula.numerics.factor import Factor, RowBlock, merge, reduce_rows, row_slices
 from regformula.numerics.families import Family
 
 T = TypeVar("T")
 Filter = Callable[["Frame"], np.ndarray]
+# Evaluates a frame's variables again, with what a training part has learned.
+Teacher = Callable[["Frame"], "Frame"]
+# The rows that are held out of a table. In memory, a mask of them. In Dask, each filter that keeps
+# the others, and the count of rows that it split.
+Holdouts: TypeAlias = np.ndarray | tuple[tuple[Filter, int], ...] | None
 
 
 @dataclass(frozen=True, eq=False)
 class Inputs:
-    """All that a fit takes besides its formula. The three vectors are expressions or values."""
+    """All that a fit takes besides its formula. An array is a name that is bound to it."""
 
     source: Source
     family: Family | None
@@ -37,17 +50,21 @@ class Inputs:
     subset: Expression | None
     offset: Expression | None
     contrasts: Mapping[str, Any]
-    captured: Mapping[str, Any]
     data_name: str
     # A selected model keeps the rows of its search: those complete in these further variables.
     also_complete: tuple[Expression, ...] = ()
-    # In Dask, where `subset` cannot be an array: each holdout, and the count of rows that it split.
-    holdouts: tuple[tuple[Filter, int], ...] = ()
+    # Likewise it keeps to its training part, and learns nothing from the rows held out.
+    holdouts: Holdouts = None
 
-    def portable(self) -> dict[str, Any]:
-        """Give what was captured, less the vectors that belong to these particular rows."""
-        n = -1 if self.source.lazy else len(self.source)
-        return {k: v for k, v in self.captured.items() if callable(v) or len(v) != n}
+    @property
+    def expressions(self) -> list[Expression]:
+        vectors = (self.weights, self.subset, self.offset)
+        return [*self.also_complete, *(node for node in vectors if node is not None)]
+
+    def names_with(self, formula: Formula) -> list[str]:
+        """List every name that a fit reads."""
+        own = (name for node in self.expressions for name in names_in(node))
+        return list(dict.fromkeys([*formula.names, *own]))
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,6 +72,7 @@ class Recipe:
     """What other rows need in order to be coded as the rows of a fit were."""
 
     states: States
+    variables: Mapping[str, Expression]
     codings: Codings
     outcomes: tuple[str, ...]  # of a binomial response given as labels; the second is the event
 
@@ -65,6 +83,13 @@ class Rows(ABC):
     recipe: Recipe
     n: int
     incomplete: int
+    # What these rows have been through, if they are a training part.
+    lesson: Teacher | None
+
+    @property
+    @abstractmethod
+    def holdouts(self) -> Holdouts:
+        """Tell which rows are held out, in a form that other variables of the table can take."""
 
     @abstractmethod
     def map(self, function: Callable[["Frame"], T]) -> list[T]:
@@ -72,7 +97,19 @@ class Rows(ABC):
 
     @abstractmethod
     def where(self, keep: Filter) -> Self:
-        """Keep the rows that a function marks, without recoding any factor."""
+        """Keep the rows that a function marks, and hold out the others. No factor is recoded."""
+
+    @abstractmethod
+    def without(self, holdouts: Holdouts) -> Self:
+        """Hold out the same rows as some other rows of the table do."""
+
+    @abstractmethod
+    def evaluator(self, names: Sequence[str], states: States) -> Evaluator:
+        """Give an evaluator of some columns in every row of the table that is not held out."""
+
+    @abstractmethod
+    def taught(self, lesson: Teacher, recipe: Recipe) -> Self:
+        """Go through a lesson, which leads to this recipe."""
 
     @abstractmethod
     def recoded(self, codings: Codings) -> Self:
@@ -107,7 +144,7 @@ class Frame(Rows):
 
     recipe: Recipe
     values: Mapping[str, Value]
-    index: pd.Index
+    source: Source
     used: np.ndarray | None  # None stands for all
     y: np.ndarray
     weights: np.ndarray | None
@@ -116,9 +153,21 @@ class Frame(Rows):
     incomplete: int = 0
     # For a partition: the count of rows in use before it, and in all partitions.
     place: tuple[int, int] | None = None
+    # For a partition: whether its rows have come in another order than on the first pass.
+    shuffled: bool = False
+    hidden: np.ndarray | None = None  # a mask of the table's rows that are held out
+    lesson: Teacher | None = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "n", len(self.y))
+
+    @property
+    def index(self) -> pd.Index:
+        return self.source.index
+
+    @property
+    def holdouts(self) -> Holdouts:
+        return self.hidden
 
     @property
     def positions(self) -> np.ndarray:
@@ -140,7 +189,24 @@ class Frame(Rows):
         return [function(self)]
 
     def where(self, keep: Filter) -> "Frame":
-        return self.take(np.flatnonzero(keep(self)))
+        mask = np.zeros(len(self.index), dtype=bool)
+        mask[self.positions[~keep(self)]] = True
+        return self.without(mask)
+
+    def without(self, holdouts: Holdouts) -> "Frame":
+        if holdouts is None:
+            return self
+        assert isinstance(holdouts, np.ndarray)
+        rows = np.flatnonzero(~(holdouts if self.used is None else holdouts[self.used]))
+        hidden = holdouts if self.hidden is None else holdouts | self.hidden
+        return replace(self.take(rows), hidden=hidden)
+
+    def evaluator(self, names: Sequence[str], states: States) -> Evaluator:
+        rows = None if self.hidden is None else np.flatnonzero(~self.hidden)
+        return Evaluator(self.source, states, rows=rows)
+
+    def taught(self, lesson: Teacher, recipe: Recipe) -> "Frame":
+        return replace(lesson(self), lesson=lesson)
 
     def take(self, rows: np.ndarray) -> "Frame":
         """Pick rows in use by position, perhaps more than once."""
@@ -150,8 +216,8 @@ class Frame(Rows):
         )
         used = rows if self.used is None else self.used[rows]
         return Frame(
-            self.recipe, self.values, self.index, used, self.y[rows], weights, offset, trials,
-            self.incomplete,
+            self.recipe, self.values, self.source, used, self.y[rows], weights, offset, trials,
+            self.incomplete, None, self.shuffled, self.hidden, self.lesson,
         )  # fmt: skip
 
     def recoded(self, codings: Codings) -> "Frame":
@@ -189,6 +255,7 @@ class Frame(Rows):
         fill(out, blocks, self.recipe.codings, self.values, where)
 
     def _row_blocks(self, blocks: Sequence[Block], width: int) -> Iterator[RowBlock]:
+        self.source.check_unchanged()
         for rows in row_slices(self.n, width):
             Z = np.empty((width, rows.stop - rows.start))
             self._fill(Z[1:-1], blocks, rows)
@@ -202,7 +269,8 @@ class Frame(Rows):
 
     def own_factor(self, blocks: Sequence[Block]) -> Factor:
         width = self._width(blocks) + 2
-        return reduce_rows(lambda: self._row_blocks(blocks, width), self.n, width)
+        precision = column_precisions(blocks, self.recipe.codings)
+        return reduce_rows(lambda: self._row_blocks(blocks, width), self.n, width, precision)
 
     def matrix(self, blocks: Sequence[Block]) -> np.ndarray:
         """Code all rows at once, with one array row per column and no intercept."""
@@ -212,7 +280,18 @@ class Frame(Rows):
                 f"The design has {self.n:,} rows and {width:,} columns, past the limit of "
                 f"{limits.DESIGN_CELLS:,} numbers in memory. Use fewer rows, terms or levels."
             )
+        self.source.check_unchanged()
         X = np.empty((width, self.n))
         for rows in row_slices(self.n, width + 2):
             self._fill(X[:, rows], blocks, rows)
         return X
+
+
+def require_fixed_order(shuffled: bool) -> None:
+    """Refuse to pair rows by their place, if that changes from one pass to the next."""
+    if shuffled:
+        raise DataError(
+            "The rows of this Dask DataFrame come in another order on each pass, as they do after "
+            "a merge or a shuffle, so folds and values by row would be mixed up. "
+            "Fit on data.persist(), or write it to Parquet and read that."
+        )

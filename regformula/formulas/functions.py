@@ -5,21 +5,31 @@ from the data of the fit, so `I(x - mean(x))` means the same in new data and in 
 """
 
 from collections.abc import Callable
-from functools import reduce
+from dataclasses import replace
+from functools import reduce, wraps
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import special
 
+from regformula.errors import Unusable
 from regformula.formulas import bases, factors
-from regformula.formulas.operators import check_lengths, elementwise, sequence
+from regformula.formulas.operators import (
+    are_labels,
+    check_lengths,
+    elementwise,
+    on_one_scale,
+    sequence,
+)
+from regformula.formulas.time_operators import as_date
+from regformula.formulas.times import DAY, Durations, Times
 from regformula.formulas.values import (
     Categories,
     Logical,
     Matrix,
-    Unusable,
     Value,
+    array_of,
     as_categories,
     from_text,
     missing,
@@ -37,13 +47,33 @@ def _mapped(function: Callable[..., Any]) -> Function:
     return lambda x: elementwise(function, x)
 
 
-def _summary(function: Callable[[np.ndarray], Any]) -> Function:
+def _in_days(function: Function) -> Function:
+    """Let a function such as `abs` or `round` give a duration for a duration."""
+
+    @wraps(function)
+    def apply(x: Value, *others: Value, **named: Value) -> Value:
+        result = function(x, *others, **named)
+        return Durations(numbers(result)) if isinstance(x, Durations) else result
+
+    return apply
+
+
+def _summary(function: Callable[[np.ndarray], Any], measures: str = "") -> Function:
+    """Make a summary. Of times, one that measures `place` is a time, and `spread` a duration."""
+
     def summarise(state: dict[str, Any], x: Value, *, na_rm: Value | None = None) -> Value:
         if not state:
-            values, absent = numbers(x), missing(x)
+            is_timed = isinstance(x, Times | Durations) and bool(measures)
+            values, absent = array_of(x) if is_timed else numbers(x), missing(x)
             if absent.all() or (absent.any() and not option(na_rm, "na.rm", 0)):
                 raise Unusable("the values have NA, so the result is NA. Add na.rm = TRUE")
-            state["value"] = np.array(function(values[~absent]), dtype=float, ndmin=1)
+            result = np.array(function(values[~absent]), dtype=float, ndmin=1)
+            if isinstance(x, Times) and measures == "spread":
+                state["value"] = Durations(result / DAY)
+            elif isinstance(x, Times | Durations) and measures:
+                state["value"] = replace(x, values=result)
+            else:
+                state["value"] = result
         return state["value"]
 
     return summarise
@@ -55,7 +85,7 @@ def _quantile(
     shares = np.linspace(0, 1, 5) if probs is None else numbers(probs)
     if not np.all((shares >= 0) & (shares <= 1)):
         raise Unusable("`probs` must lie from 0 to 1")
-    return _summary(lambda values: np.quantile(values, shares))(state, x, na_rm=na_rm)
+    return _summary(lambda values: np.quantile(values, shares), "place")(state, x, na_rm=na_rm)
 
 
 def _log(x: Value, base: Value | None = None) -> Value:
@@ -70,7 +100,14 @@ def _round(x: Value, digits: Value | None = None) -> Value:
 
 
 def _pairwise(function: np.ufunc) -> Function:
-    return lambda x, *others: elementwise(lambda *all_: reduce(function, all_), x, *others)
+    def apply(x: Value, *others: Value) -> Value:
+        if any(isinstance(value, Times | Durations) for value in (x, *others)):
+            check_lengths(x, *others)
+            arrays, typed = on_one_scale([x, *others])
+            return typed(reduce(function, arrays))
+        return elementwise(lambda *all_: reduce(function, all_), x, *others)
+
+    return apply
 
 
 def _text(value: Value) -> np.ndarray:
@@ -79,10 +116,10 @@ def _text(value: Value) -> np.ndarray:
 
 
 def _combine(*values: Value) -> Value:
-    if any(isinstance(value, Categories) for value in values):
+    if are_labels(*values):
         return from_text(np.concatenate([_text(value) for value in values]))
-    joined = np.concatenate([np.empty(0), *map(numbers, values)])
-    return Logical(joined) if values and all(isinstance(v, Logical) for v in values) else joined
+    arrays, typed = on_one_scale(values)
+    return typed(np.concatenate([np.empty(0), *arrays]))
 
 
 def _cbind(*columns: tuple[str, Value]) -> Value:
@@ -101,18 +138,19 @@ def _cbind(*columns: tuple[str, Value]) -> Value:
 def _ifelse(state: dict[str, Any], test: Value, yes: Value, no: Value) -> Value:
     check_lengths(test, yes, no)
     chosen, unknown = numbers(test) != 0, missing(test)
-    if isinstance(yes, Categories) or isinstance(no, Categories):
+    if are_labels(yes, no):
         text = np.where(chosen, _text(yes), _text(no))
         text[np.broadcast_to(unknown, text.shape)] = None
         return from_text(text).remembered(state)
-    result = np.where(unknown, np.nan, np.where(chosen, numbers(yes), numbers(no)))
-    return Logical(result) if isinstance(yes, Logical) and isinstance(no, Logical) else result
+    arrays, typed = on_one_scale([yes, no])
+    return typed(np.where(unknown, np.nan, np.where(chosen, arrays[0], arrays[1])))
 
 
 def _as_numeric(x: Value) -> Value:
     if not isinstance(x, Categories):
         return numbers(x)
     if not x.is_text:
+        x.check_known()
         return x.by_level(np.arange(1.0, len(x.levels) + 1))
     parsed = pd.to_numeric(pd.Series(x.levels, dtype=object), errors="coerce").to_numpy(float)
     unread = [level for level, number in zip(x.levels, parsed) if np.isnan(number)]
@@ -151,13 +189,18 @@ _ELEMENTWISE = {
     "lgamma": special.gammaln, "plogis": special.expit, "qlogis": special.logit,
     "pnorm": special.ndtr, "qnorm": special.ndtri,
 }  # fmt: skip
-_SUMMARIES: dict[str, Callable[[np.ndarray], Any]] = {
-    "mean": np.mean, "median": np.median, "min": np.min, "max": np.max, "sum": np.sum,
-    "sd": lambda x: np.sqrt(_variance(x)), "var": lambda x: _variance(x),
-    "range": lambda x: [x.min(), x.max()], "IQR": lambda x: np.ptp(np.quantile(x, [0.25, 0.75])),
+_PLACES: dict[str, Callable[[np.ndarray], Any]] = {
+    "mean": np.mean, "median": np.median, "min": np.min, "max": np.max,
+    "range": lambda x: [x.min(), x.max()],
     "np.mean": np.mean, "np.median": np.median, "np.min": np.min, "np.max": np.max,
-    "np.std": np.std,
 }  # fmt: skip
+_SPREADS: dict[str, Callable[[np.ndarray], Any]] = {
+    "sd": lambda x: np.sqrt(_variance(x)),
+    "IQR": lambda x: np.ptp(np.quantile(x, [0.25, 0.75])),
+    "np.std": np.std,
+}
+# What these give has no rows.
+SUMMARIES = frozenset([*_PLACES, *_SPREADS, "sum", "var", "quantile"])
 
 
 def _variance(x: np.ndarray) -> float:
@@ -166,7 +209,11 @@ def _variance(x: np.ndarray) -> float:
 
 FUNCTIONS: dict[str, Function] = {
     **{name: _mapped(function) for name, function in _ELEMENTWISE.items()},
-    **{name: _summary(function) for name, function in _SUMMARIES.items()},
+    **{name: _in_days(_mapped(_ELEMENTWISE[name])) for name in "abs floor ceiling trunc".split()},
+    **{name: _summary(function, "place") for name, function in _PLACES.items()},
+    **{name: _summary(function, "spread") for name, function in _SPREADS.items()},
+    "sum": _summary(np.sum),
+    "var": _summary(_variance),
     **{
         f"np.{name}": _numpy(function)
         for name, function in vars(np).items()
@@ -177,7 +224,7 @@ FUNCTIONS: dict[str, Function] = {
     "I": lambda x: x,
     "offset": lambda object: numbers(object),
     "log": _log,
-    "round": _round,
+    "round": _in_days(_round),
     "np.round": _round,
     "pmin": _pairwise(np.minimum),
     "pmax": _pairwise(np.maximum),
@@ -194,6 +241,7 @@ FUNCTIONS: dict[str, Function] = {
     "as.integer": lambda x: np.trunc(numbers(_as_numeric(x))),
     "as.logical": lambda x: truth(numbers(x) != 0, missing(x)),
     "as.character": lambda state, x: from_text(_text(x)).remembered(state),
+    "as.Date": as_date,
     "factor": factors.factor,
     "as.factor": lambda state, x: factors.factor(state, x),
     "droplevels": lambda state, x: factors.factor(state, x),

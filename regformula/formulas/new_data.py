@@ -1,20 +1,46 @@
 """New rows, coded with the levels and bases that a fit learned."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
-from regformula.errors import DataError, listing
+from regformula.errors import ArgumentError, DataError, listing
+from regformula.formulas.caller import Env
+from regformula.formulas.capture import is_array, read_vector
 from regformula.formulas.coding import Coding
+from regformula.formulas.column_types import wrong_type
 from regformula.formulas.contrasts import Contrast
-from regformula.formulas.evaluate import Evaluator
+from regformula.formulas.deparse import deparse
+from regformula.formulas.evaluate import Evaluator, copy_states
 from regformula.formulas.frame import Frame, Inputs, Recipe
-from regformula.formulas.response import check_response_kind, response_numbers
-from regformula.formulas.scan import evaluate_variable, total_offset
+from regformula.formulas.response import response_numbers
+from regformula.formulas.scan import evaluate_variable, sum_of
 from regformula.formulas.source import Source
-from regformula.formulas.syntax import Name, names_in
+from regformula.formulas.syntax import Expression, Name, walk
 from regformula.formulas.terms import Formula
-from regformula.formulas.values import Categories, Logical, Value, as_categories, missing
+from regformula.formulas.values import (
+    Categories,
+    Logical,
+    Matrix,
+    Value,
+    as_categories,
+    as_column,
+    missing,
+)
+
+
+def new_source(newdata: Any) -> Source:
+    source = Source(newdata, kept=False)
+    if source.lazy:
+        raise ArgumentError(
+            "New data must be in memory. With Dask, use data.map_partitions(fit.predict)."
+        )
+    return source
+
+
+def _evaluator(recipe: Recipe, source: Source) -> Evaluator:
+    return Evaluator(source, copy_states(recipe.states), new_rows=True)
 
 
 def bind_new(
@@ -22,62 +48,78 @@ def bind_new(
 ) -> Frame:
     """Code new data as the data of a fit were. The frame uses the complete rows.
 
-    With `outcome`, the new data also give the response, and the weights if those are an expression.
+    With `outcome`, the new data also give the response.
     """
-    captured = inputs.portable()
-    if inputs.offset == Name("(offset)"):
+    if is_array(inputs.offset, "offset"):
         raise DataError(
             "The offset was given as an array, so new data have none. "
             "Refit with it in the formula, as in `+ offset(log(exposure))`."
         )
-    n = len(source)
-    evaluator = Evaluator(source, captured, {k: dict(v) for k, v in recipe.states.items()})
-    codings = {label: recipe.codings[label] for term in formula.terms for label in term}
-    values = {
-        label: _conformed(label, evaluate_variable(evaluator, formula.variables[label]), coding)
-        for label, coding in codings.items()
-    }
-    y, weights = _outcome(evaluator, formula, inputs, recipe) if outcome else (np.zeros(n), None)
-    offset = total_offset(evaluator, formula, inputs)
-    unusable = np.zeros(n, dtype=bool) if weights is None else ~(weights > 0)
+    n, evaluator = len(source), _evaluator(recipe, source)
+    codings = {label: recipe.codings[label] for label in formula.used}
+    values = {k: _conformed(evaluator, node, codings[k]) for k, node in formula.used.items()}
+    y, trials = _response(evaluator, formula, recipe) if outcome else (np.zeros(n), None)
+    offset = sum_of(evaluator, [*formula.offsets, inputs.offset])
+    unusable = np.zeros(n, dtype=bool) if trials is None else ~(trials > 0)
     for value in (y, *values.values(), *([] if offset is None else [offset])):
         unusable |= missing(value)
-    new_recipe = replace(recipe, codings=codings)
-    frame = Frame(new_recipe, values, source.index, None, y, weights, offset, None)
+    frame = Frame(replace(recipe, codings=codings), values, source, None, y, trials, offset, None)
     return frame.take(np.flatnonzero(~unusable)) if unusable.any() else frame
 
 
-def _conformed(label: str, value: Value, coding: Coding) -> Value:
-    if coding.contrast is None:
-        if isinstance(value, Categories) and value.used():
+def _conformed(evaluator: Evaluator, node: Expression, coding: Coding) -> Value:
+    value = evaluate_variable(evaluator, node)
+    if coding.contrast is not None:
+        categories, known = as_categories(value), set(coding.names)
+        if unseen := [level for level in categories.used() if level not in known]:
             raise DataError(
-                f"{label!r} was numeric in the fit, but the new data have text such as "
-                f"{listing(value.levels[:3])}. Convert it with pandas.to_numeric."
+                f"{deparse(node)!r} has the level {listing(unseen)} in the new data, which the fit "
+                f"never saw. Its levels are {listing(coding.names, 10)}. Recode or drop those rows."
             )
-        if isinstance(value, Categories | Logical):
-            return value.values if isinstance(value, Logical) else np.full(len(value), np.nan)
-        return value
-    categories = as_categories(value)
-    known = set(coding.names)
-    if unseen := [level for level in categories.used() if level not in known]:
+        return categories.with_levels(coding.names)
+    if isinstance(value, Categories):
+        if value.used():
+            name = node.name if isinstance(node, Name) else deparse(node)
+            raise wrong_type(name, "numbers", value, evaluator.source.library)
+        return np.full(len(value), np.nan)
+    width = len(value.names) if isinstance(value, Matrix) else 1
+    if width != len(coding.names):
         raise DataError(
-            f"{label!r} has the level {listing(unseen)} in the new data, which the fit never saw. "
-            f"Its levels are {listing(coding.names, 10)}. Recode or drop those rows."
+            f"{deparse(node)} had {len(coding.names)} columns in the fit, and has {width} in the "
+            "new data. Make it give the same columns for any rows."
         )
-    return categories.with_levels(coding.names)
+    return value.values if isinstance(value, Logical) else as_column(value)
 
 
-def _outcome(
-    evaluator: Evaluator, formula: Formula, inputs: Inputs, recipe: Recipe
+def _response(
+    evaluator: Evaluator, formula: Formula, recipe: Recipe
 ) -> tuple[np.ndarray, np.ndarray | None]:
-    label = formula.response_label
-    response = evaluate_variable(evaluator, formula.response)
-    check_response_kind(response, label, inputs.family)
     if recipe.outcomes:
-        response = _conformed(label, response, Coding(recipe.outcomes, Contrast()))
-    y, weights = response_numbers(response, label, recipe.outcomes)
-    if inputs.weights is not None and all(
-        name in evaluator.source or name in evaluator.captured for name in names_in(inputs.weights)
-    ):
-        weights = evaluator.numbers(inputs.weights) * (1 if weights is None else weights)
-    return y, weights
+        response = _conformed(evaluator, formula.response, Coding(recipe.outcomes, Contrast()))
+    elif isinstance(response := evaluate_variable(evaluator, formula.response), Categories):
+        response = _conformed(evaluator, formula.response, Coding())
+    return response_numbers(response, formula.response_label, recipe.outcomes)
+
+
+def weights_of_fit(inputs: Inputs, recipe: Recipe, source: Source) -> np.ndarray | None:
+    """Evaluate a fit's weights on new data. Gives None if those lack what it takes."""
+    evaluator = _evaluator(recipe, source)
+    if inputs.weights is None:
+        return np.ones(len(source))
+    if all(evaluator.knows(node) for node in walk(inputs.weights) if isinstance(node, Name)):
+        return _checked(evaluator.numbers(inputs.weights), source)
+    return None
+
+
+def given_weights(weights: Any, recipe: Recipe, source: Source, env: Env) -> np.ndarray:
+    """Read the weights that the user gives for a table's rows."""
+    node = read_vector("weights", weights, source, env)
+    states = copy_states(recipe.states)
+    states.pop("column (weights)", None)
+    return _checked(Evaluator(source, states).numbers(node), source)
+
+
+def _checked(weights: np.ndarray, source: Source) -> np.ndarray:
+    if len(weights) not in (1, len(source)) or np.any((weights < 0) | np.isinf(weights)):
+        raise ArgumentError("`weights` needs one positive number, or one for each row of the data.")
+    return np.broadcast_to(weights, len(source))

@@ -1,19 +1,25 @@
 """R's arithmetic, comparisons and three-valued logic."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from regformula import limits
-from regformula.errors import LimitError, listing
+from regformula.errors import LimitError, Unusable, listing
+from regformula.formulas import time_operators
+from regformula.formulas.times import Durations, Times
 from regformula.formulas.values import (
     Categories,
     Logical,
+    LongIntegers,
     Matrix,
-    Unusable,
     Value,
+    array_of,
     as_categories,
+    exactly,
+    is_long,
     labels,
     missing,
     numbers,
@@ -61,6 +67,26 @@ def elementwise(function: Callable[..., Any], *values: Value) -> Value:
     return Logical(result.astype(float)) if result.dtype == bool else result
 
 
+def on_one_scale(values: Sequence[Value]) -> tuple[list[np.ndarray], Callable[[Any], Value]]:
+    """Give arrays that can be compared or mixed, and a way to give a mix of them its type."""
+    if any(isinstance(value, Times) for value in values):
+        times = time_operators.as_times(values)
+        return [each.values for each in times], lambda mix: replace(times[0], values=mix)
+    arrays = list(map(numbers, values))
+    if any(isinstance(value, Durations) for value in values):
+        return arrays, Durations
+    if any(map(is_long, values)):
+        return list(map(exactly, values)), lambda mix: LongIntegers(mix.astype(float), mix)
+    is_logical = bool(values) and all(isinstance(value, Logical) for value in values)
+    return arrays, Logical if is_logical else np.asarray
+
+
+def are_labels(*values: Value) -> bool:
+    """Tell whether values meet as labels. Beside a date, text is read as dates instead."""
+    types = set(map(type, values))
+    return Categories in types and Times not in types
+
+
 def sequence(first: float, last: float, by: float) -> np.ndarray:
     count = (last - first) / by + 1 + 1e-10 if by else 0
     if count < 1:
@@ -76,7 +102,7 @@ def sequence(first: float, last: float, by: float) -> np.ndarray:
 def binary(operator: str, left: Value, right: Value) -> Value:
     """Apply an infix operator."""
     if operator in _ARITHMETIC:
-        return elementwise(_ARITHMETIC[operator], left, right)
+        return _arithmetic(operator, left, right)
     if operator == "%in%":
         return _member(left, right)
     if operator == ":":
@@ -89,7 +115,9 @@ def binary(operator: str, left: Value, right: Value) -> Value:
     check_lengths(left, right)
     unknown = missing(left) | missing(right)
     if operator in _COMPARISONS:
-        return truth(_COMPARISONS[operator](*_comparable(operator, left, right)), unknown)
+        a, b = _places(operator, left, right) if are_labels(left, right) else _numbers(left, right)
+        # Blank text beside a date is only now known to be missing.
+        return truth(_COMPARISONS[operator](a, b), unknown | (a != a) | (b != b))
     a, b = numbers(left), numbers(right)
     if operator in ("&", "&&"):
         false = (a == 0) | (b == 0)
@@ -104,28 +132,49 @@ def unary(operator: str, value: Value) -> Value:
         return truth(numbers(value) == 0, missing(value))
     if operator == "~":
         raise Unusable("`~` cannot stand here")
-    return elementwise(np.negative, value) if operator == "-" else value
+    if operator == "-" and is_long(value):
+        return LongIntegers(-numbers(value), -exactly(value))
+    return _arithmetic("*", np.array([-1.0]), value) if operator == "-" else value
+
+
+def _arithmetic(operator: str, left: Value, right: Value) -> Value:
+    if isinstance(left, Times | Durations) or isinstance(right, Times | Durations):
+        check_lengths(left, right)
+        if (result := time_operators.arithmetic(operator, left, right)) is not None:
+            return result
+        left, right = time_operators.in_one_unit([left, right])
+    return elementwise(_ARITHMETIC[operator], left, right)
+
+
+def _numbers(left: Value, right: Value) -> list[np.ndarray]:
+    """Give two sides to compare. Beside 32-bit floats, 0.1 means the 0.1 that they can hold."""
+    arrays = on_one_scale([left, right])[0]
+    for side, other in ((left, right), (right, left)):
+        is_coarse = isinstance(side, np.ndarray) and side.dtype in (np.float16, np.float32)
+        if is_coarse and isinstance(other, np.ndarray) and other.dtype == float:
+            return [array.astype(array_of(side).dtype) for array in arrays]
+    return arrays
 
 
 def _member(left: Value, right: Value) -> Logical:
-    if isinstance(left, Categories) or isinstance(right, Categories):
+    if are_labels(left, right):
         text, wanted = as_categories(left), set(labels(right))
         return Logical(text.by_level([x in wanted for x in text.levels], None in wanted) * 1.0)
-    found = np.isin(numbers(left), numbers(right)) | (missing(left) & missing(right).any())
+    values, allowed = _numbers(left, right)
+    found = np.isin(values, allowed) | (missing(left) & missing(right).any())
     return Logical(found * 1.0)
 
 
-def _comparable(operator: str, left: Value, right: Value) -> tuple[np.ndarray, np.ndarray]:
-    """Give two sides as numbers: themselves, or their places in one list of labels."""
-    if not isinstance(left, Categories) and not isinstance(right, Categories):
-        return numbers(left), numbers(right)
+def _places(operator: str, left: Value, right: Value) -> list[np.ndarray]:
+    """Give two sides as their places in one list of labels."""
     a, b = as_categories(left), as_categories(right)
     levels = dict.fromkeys(a.levels + b.levels)
     if operator not in ("==", "!="):
         if not (a.ordered or b.ordered):
             raise Unusable(f"`{operator}` needs numbers or an ordered factor, but got text")
+        (a if a.ordered else b).check_known()
         order = a.levels if a.ordered else b.levels
         if unknown := [level for level in levels if level not in order]:
             raise Unusable(f"{listing(unknown)} is not among the levels {listing(order)}")
         levels = dict.fromkeys(order)
-    return a.with_levels(levels).codes, b.with_levels(levels).codes
+    return [a.with_levels(levels).codes, b.with_levels(levels).codes]

@@ -2,88 +2,157 @@
 
 Levels and bases must be the same everywhere, so they are learned first: from the distinct values
 of text and factors, and from whole columns for calls such as `poly` and `scale`.
+
+Dask computes a partition anew on each pass, and need not give the same rows or the same order. So
+the first pass takes a signature of each, and every later pass checks it.
 """
 
+import contextlib
 import itertools
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
+import numpy as np
 import pandas as pd
 
 from regformula.boundary import public
-from regformula.errors import ArgumentError, DataError
+from regformula.errors import ArgumentError, DataError, RegformulaError, silenced
+from regformula.formulas.census import Census
 from regformula.formulas.coding import Codings
-from regformula.formulas.evaluate import Evaluator, States, find_function, learns
-from regformula.formulas.frame import Filter, Frame, Inputs, Recipe, Rows
+from regformula.formulas.evaluate import Evaluator, States, copy_states, find_function, learns
+from regformula.formulas.frame import Filter, Frame, Holdouts, Inputs, Recipe, Rows, Teacher
 from regformula.formulas.functions import LEARN_LEVELS
-from regformula.formulas.scan import Census, Scan
+from regformula.formulas.python_calls import is_stateful
+from regformula.formulas.scan import Scan
 from regformula.formulas.source import Source
 from regformula.formulas.syntax import Call, Expression, Name, names_in, walk
 from regformula.formulas.terms import Formula
+from regformula.formulas.values import array_of
 
 T = TypeVar("T")
 
 
-def _expressions(formula: Formula, inputs: Inputs) -> list[Expression]:
-    vectors = [node for node in (inputs.weights, inputs.subset, inputs.offset) if node is not None]
-    variables = [*formula.variables.values(), *inputs.also_complete]
-    return [formula.response, *variables, *formula.offsets, *vectors]
+def _keys(source: Source, names: Sequence[str]) -> list[Any]:
+    return [source.key(name) for name in dict.fromkeys(names) if name in source]
 
 
-def _select(source: Source, expressions: Sequence[Expression]) -> Any:
-    names = dict.fromkeys(name for node in expressions for name in names_in(node))
-    return source.table[[source.key(name) for name in names if name in source]]
+@contextlib.contextmanager
+def _failures_of_dask() -> Iterator[None]:
+    try:
+        yield
+    except RegformulaError:
+        raise
+    except (AssertionError, KeyError, NotImplementedError, TypeError, ValueError) as error:
+        raise DataError(
+            f"The Dask DataFrame could not be computed ({type(error).__name__}: {error!s:.300}). "
+            "Its partitions must all have the columns and types that its `meta` says. "
+            "Correct `meta`, or give read_parquet one schema for all its files."
+        ) from error
 
 
 def _run(table: Any, tasks: Sequence[Callable[[pd.DataFrame], T]]) -> list[T]:
     """Run one task on each partition."""
     import dask
 
-    parts = table.to_delayed()
-    return list(dask.compute(*(dask.delayed(task)(part) for task, part in zip(tasks, parts))))
+    with _failures_of_dask():
+        parts = table.to_delayed()
+        return list(dask.compute(*(dask.delayed(task)(part) for task, part in zip(tasks, parts))))
 
 
-def _lessons(
-    expressions: Sequence[Expression], source: Source
-) -> Iterator[tuple[Expression, bool]]:
-    """List what has a state to learn, and whether its distinct rows are enough."""
-    dtypes = source.table.dtypes
-    for node in dict.fromkeys(part for expression in expressions for part in walk(expression)):
-        if isinstance(node, Name) and node.name in source:
-            if dtypes[source.key(node.name)].kind not in "iufbm":
-                yield node, True
-        elif isinstance(node, Call) and any(name in source for name in names_in(node)):
-            function = find_function(node.function)
-            if function is not None and learns(function):
-                yield node, node.function in LEARN_LEVELS
+def _joined(pieces: Sequence[pd.DataFrame]) -> Source:
+    """Join partitions' rows as `compute` would, which unites the levels of categoricals."""
+    from dask.dataframe.dispatch import concat
+
+    def has_values(piece: pd.DataFrame) -> bool:
+        return len(piece) > 0 or any(len(getattr(t, "categories", ())) for t in piece.dtypes)
+
+    with _failures_of_dask():
+        table = concat(list(filter(has_values, pieces)) or pieces[:1], ignore_index=True)
+    return Source(table, kept=False)
 
 
 def _gather(wanted: list[tuple[list[Any], bool]], part: pd.DataFrame) -> list[pd.DataFrame]:
     return [part[keys].drop_duplicates() if distinct else part[keys] for keys, distinct in wanted]
 
 
-def _learn(expressions: Sequence[Expression], inputs: Inputs) -> States:
-    source = inputs.source
-    lessons = list(_lessons(expressions, source))
+def _learn(expressions: Sequence[Expression], source: Source) -> States:
     states: States = {}
-    if lessons:
-        wanted = [(list(_select(source, [node]).columns), distinct) for node, distinct in lessons]
-        table = _select(source, [node for node, _ in lessons])
+    # What has a state to learn from the rows, and whether its distinct rows are enough.
+    learners: list[tuple[Expression, bool]] = []
+    dtypes = source.table.dtypes
+    for node in dict.fromkeys(part for expression in expressions for part in walk(expression)):
+        if isinstance(node, Name) and node.name in source and node.bound is None:
+            if (dtype := dtypes[source.key(node.name)]).kind in "iufbm":
+                Evaluator(Source({node.name: pd.Series(dtype=dtype)}), states)(node)
+            else:
+                learners.append((node, True))
+        elif isinstance(node, Call) and any(name in source for name in names_in(node)):
+            function = find_function(node.function)
+            if is_stateful(node) if function is None else learns(function):
+                learners.append((node, node.function in LEARN_LEVELS))
+    if learners:
+        wanted = [(_keys(source, names_in(node)), distinct) for node, distinct in learners]
+        table = source.table[list(dict.fromkeys(key for keys, _ in wanted for key in keys))]
         parts = _run(table, [partial(_gather, wanted)] * table.npartitions)
-        for (node, _), pieces in zip(lessons, zip(*parts)):
-            Evaluator(Source(pd.concat(pieces, ignore_index=True)), inputs.captured, states)(node)
+        for (node, _), pieces in zip(learners, zip(*parts)):
+            Evaluator(_joined(pieces), states)(node)
     return states
 
 
 def _scan(formula: Formula, inputs: Inputs, states: States, part: pd.DataFrame) -> Scan:
-    return Scan(formula, replace(inputs, source=Source(part)), states)
+    with silenced():
+        return Scan(formula, replace(inputs, source=Source.of_partition(part)), copy_states(states))
+
+
+def _columns(scan: Scan) -> Iterator[np.ndarray]:
+    for value in scan.needed.values():
+        yield from np.atleast_2d(array_of(value))
+
+
+def _sums(scan: Scan) -> np.ndarray:
+    """Sum each column of a partition: plainly, and weighted by each row's place."""
+    n = len(scan.source)
+    probes, sums = np.array([np.ones(n), np.linspace(-1, 1, n)]), []
+    for column in _columns(scan):
+        plain = probes @ column
+        sums.append(plain if np.isfinite(plain).all() else probes @ _finite(column))
+    return np.array(sums)
+
+
+def _finite(column: np.ndarray) -> np.ndarray:
+    return np.nan_to_num(column, posinf=0, neginf=0)
+
+
+class Signature(NamedTuple):
+    """Tells a partition from other rows, and from the same in another order."""
+
+    n: int
+    sums: np.ndarray
+    # Sums that Dask itself has computed can differ by rounding from one pass to the next.
+    slack: np.ndarray
+
+    def is_shuffled(self, scan: Scan) -> bool:
+        sums = _sums(scan) if scan.n == self.n else None
+        if sums is None or np.any(np.abs(sums - self.sums)[:, 0] > self.slack):
+            raise DataError(
+                "The Dask DataFrame gives other rows than it did when the model was fitted: its "
+                "files have changed, or one of its steps is random. Fit again, on data.persist() "
+                "if a step is random."
+            )
+        return bool(np.any(np.abs(sums - self.sums)[:, 1] > self.slack))
 
 
 @public
-def _census(formula: Formula, inputs: Inputs, states: States, part: pd.DataFrame) -> Census:
-    return _scan(formula, inputs, states, part).census()
+def _first_look(
+    formula: Formula, inputs: Inputs, states: States, part: pd.DataFrame
+) -> tuple[Census, Signature]:
+    scan = _scan(formula, inputs, states, part)
+    sizes = [
+        np.abs(column).sum(where=np.isfinite(column), dtype=float) for column in _columns(scan)
+    ]
+    return scan.census(), Signature(scan.n, _sums(scan), 1e-11 * np.array(sizes))
 
 
 def _detached(inputs: Inputs) -> Inputs:
@@ -91,21 +160,26 @@ def _detached(inputs: Inputs) -> Inputs:
     return replace(inputs, source=Source(pd.DataFrame()))
 
 
-def survey(formula: Formula, inputs: Inputs) -> tuple[States, list[Census]]:
+def _table(formula: Formula, inputs: Inputs) -> Any:
+    return inputs.source.table[_keys(inputs.source, inputs.names_with(formula))]
+
+
+def survey(formula: Formula, inputs: Inputs) -> tuple[States, Census, tuple[Signature, ...]]:
     """Learn the states, then count each partition's rows and levels."""
     if inputs.family is not None:
         raise ArgumentError(
             "glm() passes over the rows at every iteration, and does not take a Dask DataFrame. "
             "Fit on data.compute(), or on data.sample(frac=...).compute()."
         )
-    expressions = _expressions(formula, inputs)
-    for name in (name for node in expressions for name in names_in(node)):
-        if name not in inputs.source:
-            Evaluator(inputs.source, inputs.captured, {})(Name(name))
-    states = _learn(expressions, inputs)
-    table = _select(inputs.source, expressions)
-    task = partial(_census, formula, _detached(inputs), states)
-    return states, _run(table, [task] * table.npartitions)
+    expressions = [*formula.expressions, *inputs.expressions]
+    for node in expressions:
+        if isinstance(node, Name):
+            Evaluator(inputs.source, {}).check_names(node)
+    states = _learn(expressions, inputs.source)
+    table = _table(formula, inputs)
+    task = partial(_first_look, formula, _detached(inputs), states)
+    censuses, signatures = zip(*_run(table, [task] * table.npartitions))
+    return states, sum(censuses[1:], censuses[0]), signatures
 
 
 @dataclass(frozen=True, eq=False)
@@ -114,17 +188,32 @@ class _Reader:
 
     formula: Formula
     inputs: Inputs
-    recipe: Recipe
+    first_recipe: Recipe
+    signature: Signature
     # Each filter sees the partition's place among the rows that the filters before it left.
     filters: tuple[tuple[Filter, tuple[int, int]], ...]
     place: tuple[int, int]
+    lesson: Teacher | None
+    codings: Codings
 
     @public
-    def apply(self, function: Callable[[Frame], T], part: pd.DataFrame) -> list[T]:
-        frame = _scan(self.formula, self.inputs, self.recipe.states, part).frame(self.recipe)
+    def apply(self, function: Callable[[Frame], T], part: pd.DataFrame) -> T:
+        scan = _scan(self.formula, self.inputs, self.first_recipe.states, part)
+        frame = replace(scan.frame(self.first_recipe), shuffled=self.signature.is_shuffled(scan))
         for keep, place in self.filters:
             frame = replace(frame, place=place).where(keep) if frame.n else frame
-        return [function(replace(frame, place=self.place))] if frame.n else []
+        if self.lesson is not None:
+            frame = self.lesson(frame)
+        return function(replace(frame.recoded(self.codings), place=self.place))
+
+
+def _unless_empty(function: Callable[[Frame], T], frame: Frame) -> list[T]:
+    return [function(frame)] if frame.n else []
+
+
+def _visible(names: Sequence[str], frame: Frame) -> pd.DataFrame:
+    table = frame.source.frame(name for name in names if name in frame.source)
+    return table if frame.hidden is None else table[~frame.hidden]
 
 
 @dataclass(frozen=True, eq=False)
@@ -134,34 +223,22 @@ class Partitions(Rows):
     formula: Formula
     inputs: Inputs
     recipe: Recipe
+    # That of all the rows, which decides what rows are complete.
+    first_recipe: Recipe
+    signatures: tuple[Signature, ...]
     sizes: tuple[int, ...]
     incomplete: int
     filters: tuple[tuple[Filter, tuple[int, ...]], ...] = ()
+    lesson: Teacher | None = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "n", sum(self.sizes))
 
-    @classmethod
-    def of(
-        cls, formula: Formula, inputs: Inputs, recipe: Recipe, censuses: Sequence[Census]
-    ) -> "Partitions":
-        sizes = tuple(census.n for census in censuses)
-        rows = cls(formula, inputs, recipe, sizes, sum(census.incomplete for census in censuses))
-        for keep, n in inputs.holdouts:
-            if rows.n != n:
-                raise DataError(
-                    f"The model was fitted to the training part of {n:,} rows of a Dask DataFrame, "
-                    f"and this change leaves {rows.n:,}, so the holdout cannot be repeated. "
-                    "Drop the incomplete rows before the search."
-                )
-            rows = rows.where(keep)
-        return rows
-
     @property
-    def holdouts(self) -> tuple[tuple[Filter, int], ...]:
-        return tuple((keep, sum(sizes)) for keep, sizes in self.filters)
+    def holdouts(self) -> Holdouts:
+        return tuple((keep, sum(sizes)) for keep, sizes in self.filters) or None
 
-    def _each(self, function: Callable[[Frame], T]) -> list[list[T]]:
+    def _each(self, function: Callable[[Frame], T]) -> list[T]:
         def places(sizes: Sequence[int]) -> list[tuple[int, int]]:
             total = sum(sizes)
             return [(start, total) for start in itertools.accumulate(sizes[:-1], initial=0)]
@@ -169,18 +246,39 @@ class Partitions(Rows):
         inputs = _detached(self.inputs)
         stages = [[(keep, place) for place in places(sizes)] for keep, sizes in self.filters]
         readers = (
-            _Reader(self.formula, inputs, self.recipe, tuple(stage[i] for stage in stages), place)
+            _Reader(
+                self.formula, inputs, self.first_recipe, self.signatures[i],
+                tuple(stage[i] for stage in stages), place, self.lesson, self.recipe.codings,
+            )
             for i, place in enumerate(places(self.sizes))
-        )
-        table = _select(self.inputs.source, _expressions(self.formula, self.inputs))
-        return _run(table, [partial(reader.apply, function) for reader in readers])
+        )  # fmt: skip
+        tasks = [partial(reader.apply, function) for reader in readers]
+        return _run(_table(self.formula, self.inputs), tasks)
 
     def map(self, function: Callable[[Frame], T]) -> list[T]:
-        return [result for part in self._each(function) for result in part]
+        return [result for part in self._each(partial(_unless_empty, function)) for result in part]
 
     def where(self, keep: Filter) -> "Partitions":
-        sizes = tuple(map(sum, self._each(lambda frame: int(keep(frame).sum()))))
-        return replace(self, sizes=sizes, filters=(*self.filters, (keep, self.sizes)))
+        sizes = self._each(lambda frame: int(keep(frame).sum()) if frame.n else 0)
+        return replace(self, sizes=tuple(sizes), filters=(*self.filters, (keep, self.sizes)))
+
+    def without(self, holdouts: Holdouts) -> "Partitions":
+        rows = self
+        for keep, n in () if holdouts is None else holdouts:
+            if rows.n != n:
+                raise DataError(
+                    f"A search held rows out of {n:,} of a Dask DataFrame, and the terms here are "
+                    f"complete in {rows.n:,}, so the holdout cannot be repeated. "
+                    "Drop the incomplete rows before the search."
+                )
+            rows = rows.where(keep)
+        return rows
+
+    def evaluator(self, names: Sequence[str], states: States) -> Evaluator:
+        return Evaluator(_joined(self._each(partial(_visible, names))), states)
+
+    def taught(self, lesson: Teacher, recipe: Recipe) -> "Partitions":
+        return replace(self, lesson=lesson, recipe=recipe)
 
     def recoded(self, codings: Codings) -> "Partitions":
         return replace(self, recipe=replace(self.recipe, codings=codings))

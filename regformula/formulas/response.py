@@ -3,17 +3,24 @@
 import numpy as np
 
 from regformula.errors import DataError, DataWarning, listing, warn
+from regformula.formulas.deparse import deparse
 from regformula.formulas.screening import screen_text
+from regformula.formulas.syntax import Expression, Name
 from regformula.formulas.values import Categories, Matrix, Value, numbers
 from regformula.numerics.families import Family
 
 
-def check_response_kind(value: Value, label: str, family: Family | None) -> None:
+def check_response_kind(
+    value: Value, node: Expression, family: Family | None, library: str
+) -> None:
     """Refuse a response whose type the family cannot model."""
+    if isinstance(value, np.ndarray):
+        return
+    label = deparse(node)
     binomial = family is not None and family.base == "binomial"
     if isinstance(value, Categories) and not binomial:
-        if value.is_text:
-            screen_text(label, value.levels, value.counts())
+        if value.is_text and isinstance(node, Name):
+            screen_text(label, node.name, value.levels, value.counts(), library)
         raise DataError(
             f"The response {label!r} holds labels, such as {listing(value.levels[:3])}, not "
             "numbers. For two outcomes, use glm(..., family='binomial')."

@@ -4,40 +4,31 @@ As in R, expressions see every row; `subset` and missing values take rows away a
 weight zero go too, so that they are the same as deleted rows in every count and criterion.
 """
 
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from regformula.errors import DataError
+from regformula.formulas.advice import code_for
+from regformula.formulas.census import Census
 from regformula.formulas.deparse import deparse
 from regformula.formulas.evaluate import Evaluator, States
 from regformula.formulas.frame import Frame, Inputs, Recipe
+from regformula.formulas.precision import stored_precision
 from regformula.formulas.response import check_response_kind, response_numbers
-from regformula.formulas.syntax import Expression, fault
+from regformula.formulas.syntax import Call, Expression, Name, fault, walk
 from regformula.formulas.terms import Formula
-from regformula.formulas.values import Categories, Logical, Matrix, Value, as_categories, missing
-
-
-@dataclass
-class Census:
-    """What is known of a table's rows before any factor is coded. Partitions' censuses add up."""
-
-    n: int
-    incomplete: int
-    # The variables with no rows: only their types and levels.
-    kinds: dict[str, Value]
-    counts: dict[str, np.ndarray]
-    absent: dict[str, int]
-
-    def __add__(self, other: "Census") -> "Census":
-        return Census(
-            self.n + other.n,
-            self.incomplete + other.incomplete,
-            self.kinds,
-            {label: counts + other.counts[label] for label, counts in self.counts.items()},
-            {k: self.absent.get(k, 0) + other.absent.get(k, 0) for k in self.absent | other.absent},
-        )
+from regformula.formulas.values import (
+    NO_ROWS,
+    Categories,
+    Logical,
+    Matrix,
+    Value,
+    array_of,
+    as_column,
+    missing,
+    take,
+)
 
 
 def evaluate_variable(evaluator: Evaluator, node: Expression) -> Value:
@@ -50,9 +41,10 @@ def evaluate_variable(evaluator: Evaluator, node: Expression) -> Value:
     return value
 
 
-def total_offset(evaluator: Evaluator, formula: Formula, inputs: Inputs) -> np.ndarray | None:
-    nodes = [*formula.offsets, *([] if inputs.offset is None else [inputs.offset])]
-    return np.sum([_vector(evaluator, node) for node in nodes], axis=0) if nodes else None
+def sum_of(evaluator: Evaluator, nodes: Sequence[Expression | None]) -> np.ndarray | None:
+    """Add up the offsets that there are."""
+    vectors = [_vector(evaluator, node) for node in nodes if node is not None]
+    return np.sum(vectors, axis=0) if vectors else None
 
 
 def _vector(evaluator: Evaluator, node: Expression) -> np.ndarray:
@@ -60,21 +52,11 @@ def _vector(evaluator: Evaluator, node: Expression) -> np.ndarray:
     return evaluator.numbers(node)
 
 
-def _emptied(value: Value) -> Value:
-    if isinstance(value, Categories):
-        return replace(value, codes=value.codes[:0].copy())
-    return (
-        replace(value, values=value.values[:, :0].copy())
-        if isinstance(value, Matrix)
-        else np.empty(0)
-    )
-
-
 def _all_finite(value: Value) -> bool:
     """Clear a clean column with one quick sweep. Huge values only cost a second look."""
     if isinstance(value, Categories):
         return bool(value.codes.min(initial=0) >= 0)
-    array = value if isinstance(value, np.ndarray) else value.values
+    array = array_of(value)
     return array.dtype.kind != "f" or bool(np.isfinite(np.vdot(array, array)))
 
 
@@ -82,47 +64,48 @@ class Scan:
     """A table read through a formula."""
 
     def __init__(self, formula: Formula, inputs: Inputs, states: States) -> None:
-        evaluator = Evaluator(inputs.source, inputs.captured, states)
-        self.index = inputs.source.index
-        self.response_label = formula.response_label
+        self._evaluator = evaluator = Evaluator(inputs.source, states)
+        self.source, self.formula = inputs.source, formula
         self.response = evaluate_variable(evaluator, formula.response)
-        check_response_kind(self.response, self.response_label, inputs.family)
-        everything = {k: evaluate_variable(evaluator, v) for k, v in formula.variables.items()}
-        in_terms = {label for term in formula.terms for label in term}
+        check_response_kind(self.response, formula.response, inputs.family, self.source.library)
+        if not isinstance(self.response, Logical):
+            self.response = as_column(self.response)
         self.values = {
-            label: as_categories(value) if isinstance(value, Logical) else value
-            for label, value in everything.items()
-            if label in in_terms
+            label: as_column(evaluate_variable(evaluator, node))
+            for label, node in formula.used.items()
         }
-        self.offset = total_offset(evaluator, formula, inputs)
+        self.offset = sum_of(evaluator, [*formula.offsets, inputs.offset])
         self.weights = None if inputs.weights is None else _vector(evaluator, inputs.weights)
-        checked = {self.response_label: self.response, **self.values}
+        # What the model itself needs, by label.
+        self.needed = {formula.response_label: self.response, **self.values}
         for name, vector in (("the offset", self.offset), ("the weights", self.weights)):
             if vector is not None:
-                checked[name] = vector
+                self.needed[name] = vector
         further = {deparse(node): evaluator(node) for node in inputs.also_complete}
-        keep = None if inputs.subset is None else self._subset(evaluator, inputs.subset)
-        self._choose_rows(keep, {**further, **everything, **checked}, checked)
+        self._wanted = None if inputs.subset is None else self._subset(evaluator, inputs.subset)
+        self._choose_rows(self._wanted, {**further, **self.needed}, self.needed)
+        self.n = len(self.source) if self.used is None else len(self.used)
 
     def _subset(self, evaluator: Evaluator, node: Expression) -> np.ndarray:
         chosen = evaluator(node)
         if not isinstance(chosen, Logical):
             raise DataError(
                 "`subset` must be true or false for each row, such as 'x > 3'. Row numbers count "
-                "from 1 in R and from 0 in Python, so pass data.iloc[rows] for those."
+                "from 1 in R and from 0 in Python, so pass "
+                f"{code_for(self.source.library, 'rows')} for those."
             )
         return _vector(evaluator, node)
 
     def _choose_rows(
         self, subset: np.ndarray | None, values: Mapping[str, Value], finite: Mapping[str, Value]
     ) -> None:
-        suspect = [label for label, value in values.items() if not _all_finite(value)]
+        suspect = [k for k, v in values.items() if not (self.source.is_finite(v) or _all_finite(v))]
         self.absent: dict[str, int] = {}
         self.incomplete, self.used = 0, None
         is_counts = isinstance(self.response, Matrix) and len(self.response.names) == 2
         if not suspect and subset is None and self.weights is None and not is_counts:
             return
-        wanted = np.ones(len(self.index), dtype=bool) if subset is None else subset != 0
+        wanted = np.ones(len(self.source), dtype=bool) if subset is None else subset != 0
         keep = wanted.copy() if subset is None else subset == 1
         for label in suspect:
             absent = missing(values[label]) & wanted
@@ -155,25 +138,72 @@ class Scan:
         if rows.any():
             others = f" and {rows.sum() - 1:,} more" if rows.sum() > 1 else ""
             raise DataError(
-                f"{problem} in row {str(self.index[rows.argmax()])!r}{others}. {remedy}"
+                f"{problem} in row {str(self.source.index[rows.argmax()])!r}{others}. {remedy}"
             )
 
+    def _undefined(self) -> dict[str, tuple[int, list[object]]]:
+        """Find the rows lost to a call, such as the log of a negative number, not to a gap."""
+        found = {}
+        nodes = {self.formula.response_label: self.formula.response, **self.formula.used}
+        for label, node in nodes.items():
+            if not self.absent.get(label) or isinstance(node, Name):
+                continue
+            if any(isinstance(part, Call) and part.function == "ifelse" for part in walk(node)):
+                continue
+            rows = missing(self.needed[label]) & (self._wanted is None or self._wanted == 1)
+            for part in walk(node):
+                if isinstance(part, Name) and self._evaluator.has_rows(part):
+                    rows &= ~missing(self._evaluator(part))
+            if rows.any():
+                found[label] = int(rows.sum()), list(self.source.index[rows][:5])
+        return found
+
+    def _precisions(self) -> dict[str, float]:
+        """Give each variable's precision.
+
+        A function of a coarse column inherits its rounding, unless an earlier variable has it
+        already: `x` and `I(x^2)` share one error, which cannot make them look dependent.
+        """
+        precision = {label: stored_precision(value) for label, value in self.values.items()}
+        nodes = self.formula.used
+        derived = {label: node for label, node in nodes.items() if not isinstance(node, Name)}
+        claimed = {node for node in nodes.values() if isinstance(node, Name)} if derived else set()
+        for label, node in derived.items():
+            value = self.values[label]
+            if isinstance(value, Categories) or len(np.atleast_2d(array_of(value))) > 1:
+                continue
+            for part in walk(node):
+                if (
+                    isinstance(part, Name)
+                    and part not in claimed
+                    and self._evaluator.has_rows(part)
+                ):
+                    claimed.add(part)
+                    precision[label] = max(
+                        precision[label], stored_precision(self._evaluator(part))
+                    )
+        return precision
+
     def census(self) -> Census:
-        values = {**self.values, self.response_label: self.response}
+        values = {**self.values, self.formula.response_label: self.response}
+        counts = {
+            label: dict(zip(value.levels, value.counts(self.used).tolist()))
+            for label, value in values.items()
+            if isinstance(value, Categories)
+        }
+        kinds = {label: take(value, NO_ROWS) for label, value in values.items()}
+        undefined = self._undefined() if self.absent else {}
         return Census(
-            len(self.index) if self.used is None else len(self.used),
-            self.incomplete,
-            {label: _emptied(value) for label, value in values.items()},
-            {k: v.counts(self.used) for k, v in values.items() if isinstance(v, Categories)},
-            self.absent,
+            self.n, self.incomplete, kinds, counts, self.absent, undefined, self._precisions()
         )
 
     def frame(self, recipe: Recipe) -> Frame:
-        y, trials = response_numbers(self.response, self.response_label, recipe.outcomes)
-        weights = self.weights
+        y, trials = response_numbers(self.response, self.formula.response_label, recipe.outcomes)
+        # These two are read without a look at the table's marks, so they must be our own.
+        y, weights = y.copy(), None if self.weights is None else self.weights.copy()
         if trials is not None:
             weights = trials if weights is None else weights * trials
         whole = Frame(
-            recipe, self.values, self.index, None, y, weights, self.offset, trials, self.incomplete
+            recipe, self.values, self.source, None, y, weights, self.offset, trials, self.incomplete
         )
         return (whole if self.used is None else whole.take(self.used)).recoded(recipe.codings)

@@ -1,78 +1,120 @@
-"""The user's table, whatever library holds it, read one column at a time into R's types."""
+"""The user's table, whatever library holds it. A column is converted only when it is read."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
-import narwhals as nw
+import narwhals.stable.v2 as nw
 import numpy as np
 import pandas as pd
 
-from regformula.errors import ArgumentError, DataError, listing
-from regformula.formulas.values import Categories, Logical, Matrix, Value, from_codes, from_text
+from regformula.errors import ArgumentError, DataError
+from regformula.formulas.columns import (
+    detached,
+    from_python,
+    is_foreign,
+    library_of,
+    read_column,
+    to_pandas,
+)
+from regformula.formulas.values import Value
+from regformula.formulas.watch import Watch
 
-_NUMBERS = ("floating", "integer", "mixed-integer-float", "decimal", "empty")
-_DAY = pd.Timedelta(days=1)
+# A table of up to this many values is copied. A larger one is shared, and watched for edits.
+_COPIED_CELLS = 2**20
+Columns = list[tuple[str, Any]]
 
 
-def is_dask(data: object) -> bool:
-    return type(data).__module__.startswith("dask") and hasattr(data, "map_partitions")
-
-
-def snapshot(data: pd.DataFrame) -> pd.DataFrame:
-    """Detach a frame from the user's later edits. Under copy-on-write this copies nothing."""
-    lazy = int(pd.__version__.split(".")[0]) >= 3 or pd.options.mode.copy_on_write is True
-    return data.copy(deep=not lazy)
-
-
-def _from_mapping(data: Mapping[Any, Any]) -> pd.DataFrame:
-    columns = {name: _unwrapped(column) for name, column in data.items()}
-    lengths = {name: len(column) for name, column in columns.items() if np.ndim(column)}
+def _from_mapping(data: Mapping[Any, Any]) -> tuple[pd.DataFrame, Columns]:
+    """Copy a dict. Series pair up by their index, and all else by position."""
+    own = {name: column for name, column in data.items() if not is_foreign(column)}
+    foreign = [(str(name), detached(data[name])) for name in data if name not in own]
+    lengths = {
+        name: len(column)
+        for name, column in data.items()
+        if name not in own or isinstance(column, list | tuple) or np.ndim(column)
+    }
     if len(set(lengths.values())) > 1:
         shown = ", ".join(f"{name!r} has {n}" for name, n in list(lengths.items())[:8])
         raise DataError(f"The columns differ in length: {shown}. Give each one value per row.")
+    indexes = [column.index for column in own.values() if isinstance(column, pd.Series)]
+    if len(indexes) < len(lengths) and not all(index.equals(indexes[0]) for index in indexes):
+        raise DataError(
+            "The dict's Series differ in their index, so its other columns cannot be paired with "
+            "them. Make every column a Series, or pass each one's .to_numpy()."
+        )
     try:
-        return pd.DataFrame(columns, index=None if lengths else [0], copy=True)
+        own |= {k: from_python(v).array for k, v in own.items() if isinstance(v, list | tuple)}
+        index = None if indexes else pd.RangeIndex(max(lengths.values(), default=1))
+        return pd.DataFrame(own, index=index, copy=True), foreign
     except (ValueError, TypeError) as error:
         raise DataError(f"The dict does not make a table of 1-D columns: {error}") from None
 
 
-def _unwrapped(column: Any) -> Any:
-    """Turn a polars or Arrow column into a pandas one. Anything else stays as it is."""
-    if not type(column).__module__.startswith(("polars", "pyarrow")):
-        return column
-    series = nw.from_native(column, series_only=True, pass_through=True)
-    return _to_pandas(series) if isinstance(series, nw.Series) else pd.Series(column.to_pandas())
+def _foreign_columns(data: Any) -> Columns:
+    if library_of(data) == "pyarrow" and hasattr(data, "column_names"):
+        return list(zip(data.column_names, data.columns))
+    frame = nw.from_native(data, pass_through=True)
+    if isinstance(frame, nw.LazyFrame):
+        raise ArgumentError("`data` is a lazy frame. Call its collect() first, or use Dask.")
+    if not isinstance(frame, nw.DataFrame):
+        hint = " For one row of a table, write data.iloc[[i]]." * isinstance(data, pd.Series)
+        raise ArgumentError(
+            "Data must be a pandas, polars, Arrow or Dask table, or a dict of columns, "
+            f"not {type(data).__name__}.{hint}"
+        )
+    return [(str(column.name), column) for column in frame.iter_columns()]
 
 
-def _to_pandas(series: nw.Series) -> pd.Series:
-    if series.implementation.is_pyarrow():
-        return series.to_native().to_pandas()
-    # polars converts to pandas only through pyarrow, which its users may not have.
-    values = series.to_numpy()
-    if isinstance(series.dtype, nw.Enum):
-        return pd.Series(pd.Categorical(values, list(series.dtype.categories)))
-    return pd.Series(values, copy=False)
+def _snapshot(data: pd.DataFrame, is_small: bool) -> tuple[pd.DataFrame, bool]:
+    """Detach a frame from edits made through pandas. Also tells whether it was copied."""
+    copy_on_write = int(pd.__version__.split(".")[0]) >= 3 or pd.options.mode.copy_on_write is True
+    deep = is_small or not copy_on_write
+    return data.copy(deep=deep), deep
 
 
 class Source:
-    """A table that later edits by the user cannot reach."""
+    """A table whose later edits never mix with a model's results.
 
-    def __init__(self, data: Any) -> None:
+    One that is not `kept` beyond the call, such as new data, needs no such care.
+    """
+
+    def __init__(self, data: Any, *, kept: bool = True) -> None:
+        self.library = "dict" if isinstance(data, Mapping) else library_of(data)
+        self.lazy = self.library.startswith("dask") and type(data).__name__ == "DataFrame"
+        foreign: Columns = []
+        is_safe, keys = True, None
         if isinstance(data, Mapping):
-            data = _from_mapping(data)
+            keys = list(data)
+            data, foreign = _from_mapping(data)
         elif isinstance(data, np.ndarray) and data.dtype.names:
-            data = pd.DataFrame(data, copy=True)
+            self.library, data = "dict", pd.DataFrame(data, copy=True)
         elif isinstance(data, pd.DataFrame):
-            data = snapshot(data)
-        elif is_dask(data):
-            data = data.copy()
+            self.library = "pandas"
+            if kept:
+                data, is_safe = _snapshot(data, data.size <= _COPIED_CELLS)
+        elif self.lazy:
+            self.library, data = "dask", data.copy()
         else:
-            data = _from_narwhals(data)
+            foreign = _foreign_columns(data)
+            keys, data = [name for name, _ in foreign], pd.DataFrame(index=range(len(data)))
+            is_safe = len(data) * len(foreign) <= _COPIED_CELLS
+            if kept and is_safe:
+                foreign = [(name, detached(column)) for name, column in foreign]
+        # The columns that pandas or Dask holds. In memory it also gives the rows their labels.
         self.table = data
-        self.lazy = is_dask(data)
-        self.names = [str(name) for name in data.columns.tolist()]
-        self._keys = dict(zip(self.names, data.columns.tolist()))
+        self._foreign = dict(foreign)
+        keys = data.columns.tolist() if keys is None else keys
+        self.names = [str(key) for key in keys]
+        self._keys = dict(zip(self.names, keys))
+        self._watch = Watch() if kept and not is_safe else None
+        self._in_use: tuple[str, ...] = ()
+
+    @classmethod
+    def of_partition(cls, part: pd.DataFrame) -> "Source":
+        source = cls(part, kept=False)
+        source.library = "dask"
+        return source
 
     def __contains__(self, name: str) -> bool:
         return name in self._keys
@@ -88,86 +130,79 @@ class Source:
         """Give the table's own key for a column."""
         if len(self._keys) < len(self.names) and Counter(self.names)[name] > 1:
             raise DataError(f"The data have several columns named {name!r}. Rename or drop one.")
+        if self._keys[name] is _NotPickled:
+            raise DataError(
+                f"A pickled model holds only the columns that it uses, and {name!r} is not one. "
+                "Give it the table again, with update(fit, data=...)."
+            )
         return self._keys[name]
 
-    def read(self, name: str, state: dict[str, Any]) -> Value:
-        return read_column(self.table[self.key(name)], name, state)
+    def column(self, name: str) -> pd.Series:
+        key = self.key(name)
+        if name in self._foreign:
+            return to_pandas(self._foreign[name], name).set_axis(self.index)
+        return self.table[key]
 
+    def frame(self, names: Iterable[str]) -> pd.DataFrame:
+        """Give some columns as pandas holds them."""
+        self.check_unchanged()
+        columns = {self.key(name): self.column(name).array for name in names}
+        return pd.DataFrame(columns, self.index)
 
-def _from_narwhals(data: Any) -> pd.DataFrame:
-    frame = nw.from_native(data, pass_through=True)
-    if isinstance(frame, nw.LazyFrame):
-        raise ArgumentError("`data` is a lazy frame. Call its collect() first, or use Dask.")
-    if not isinstance(frame, nw.DataFrame):
-        hint = " For one row of a table, write data.iloc[[i]]." * isinstance(data, pd.Series)
-        raise ArgumentError(
-            "Data must be a pandas, polars, Arrow or Dask table, or a dict of columns, "
-            f"not {type(data).__name__}.{hint}"
-        )
-    # Both libraries' columns are immutable, so numbers can be shared.
-    return pd.DataFrame({name: _to_pandas(frame[name]) for name in frame.columns}, copy=False)
+    def whole(self) -> pd.DataFrame:
+        """Give a copy of every column."""
+        return self.frame(self.names) if self._foreign else self.table.copy()
 
-
-def read_column(column: pd.Series, name: str, state: dict[str, Any]) -> Value:
-    """Read a column. `state` keeps what new data must share with it."""
-    dtype = column.dtype
-    if isinstance(dtype, np.dtype) and dtype.kind in "iuf":
-        return column.values
-    if isinstance(dtype, pd.ArrowDtype) and str(dtype).startswith("dictionary"):
-        column = column.array.__arrow_array__().to_pandas()
-    if isinstance(column.dtype, pd.CategoricalDtype):
-        values = column.array
-        return from_codes(values.codes, values.categories, ordered=values.ordered).remembered(state)
-    kind = pd.api.types.infer_dtype(column)
-    if kind in (*_NUMBERS, "boolean"):
-        floats = column.to_numpy(dtype=float, na_value=np.nan)
-        return Logical(floats) if kind == "boolean" else floats
-    if kind in ("datetime64", "datetime", "date"):
-        return _read_times(column, state)
-    if kind in ("timedelta64", "timedelta"):
-        return (pd.to_timedelta(column) / _DAY).to_numpy(dtype=float, na_value=np.nan)
-    if kind != "complex":
-        try:
-            return from_text(column).remembered(state)
-        except TypeError:
-            pass
-    raise DataError(
-        f"Column {name!r} holds values such as {listing(column.dropna()[:2])}, which are not real "
-        "numbers, labels or dates. Convert it, or leave it out."
-    )
-
-
-def _read_times(column: pd.Series, state: dict[str, Any]) -> np.ndarray:
-    """Count days since 1970 for dates, and seconds for times of day, as R does."""
-    elapsed = pd.to_datetime(column, utc=True) - pd.Timestamp(0, tz="UTC")
-    seconds = elapsed.dt.total_seconds().to_numpy(dtype=float, na_value=np.nan)
-    return seconds / state.setdefault("unit", 1 if np.any(seconds % 86400 > 0) else 86400)
-
-
-def read_python(value: Any, name: str) -> Value:
-    """Read a copy of one of the caller's variables, or of a function's result."""
-    if isinstance(value, Logical | Categories | Matrix):
+    def read(self, name: str) -> Value:
+        value = read_column(self.column(name), name)
+        if self._watch is not None:
+            self._watch.see(name, value)
         return value
-    value = _unwrapped(value)
-    if isinstance(value, pd.DataFrame | np.ndarray) and value.ndim == 2:
-        frame = pd.DataFrame(value)
-        if not all(dtype.kind in "iufb" for dtype in frame.dtypes):
-            raise DataError(f"The matrix {name!r} must hold only numbers.")
-        matrix = Matrix.numbered(frame.to_numpy(dtype=float, copy=True).T)
-        named = isinstance(value, pd.DataFrame)
-        return Matrix(matrix.values, tuple(map(str, frame.columns))) if named else matrix
-    if np.isscalar(value):
-        value = [value]
-    if not isinstance(
-        value, pd.Series | pd.Index | pd.Categorical | np.ndarray | list | tuple | range
-    ):
-        raise DataError(
-            f"{name!r} is a {type(value).__name__}, not a column or a number. "
-            "Work out the values in Python, and pass them as a column or an array."
-        )
-    if isinstance(value, np.ndarray) and value.ndim != 1:
-        value = value.ravel()
-    return read_column(pd.Series(value, copy=True), name, {})
+
+    def is_finite(self, value: Value) -> bool:
+        """Tell whether reading a column has already shown that all its numbers are finite."""
+        return self._watch is not None and self._watch.is_finite(value)
+
+    def check_unchanged(self) -> None:
+        """Refuse to go on if the user has written to the memory of a column in use."""
+        if self._watch is not None:
+            self._watch.check(self._in_use)
+
+    def has_rows_of(self, other: "Source") -> bool:
+        """Tell whether another table's rows are these, as far as their labels can show."""
+        if self.lazy or other.lazy:
+            return getattr(self.table, "_name", 1) == getattr(other.table, "_name", 2)
+        return self.index.equals(other.index)
+
+    def first_values(self) -> list[object]:
+        """List the values of the first few rows, and their labels."""
+        values = list(self.table.head(10).to_numpy(dtype=object).ravel())
+        for column in self._foreign.values():
+            top = column[:10]
+            values += top.to_pylist() if library_of(column) == "pyarrow" else top.to_list()
+        return [*values, *self.index[:10].to_frame().to_numpy(dtype=object).ravel()]
+
+    def using(self, names: Iterable[str]) -> "Source":
+        """Give the same table for a model that uses these columns, and so pickles no others."""
+        view = object.__new__(Source)
+        vars(view).update(vars(self), _in_use=tuple(name for name in names if name in self))
+        return view
+
+    def also_using(self, other: "Source") -> "Source":
+        return self.using(dict.fromkeys(self._in_use + other._in_use))
+
+    def __getstate__(self) -> dict[str, Any]:
+        used = self._in_use
+        table = self.table[list(map(self.key, used))] if self.lazy else self.frame(used)
+        keys = dict.fromkeys(self._keys, _NotPickled) | {name: self._keys[name] for name in used}
+        return vars(self) | {"table": table, "_keys": keys, "_foreign": {}, "_watch": None}
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> "Source":
+        return self
+
+
+class _NotPickled:
+    """Stands for the key of a column that a pickle left behind."""
 
 
 def aligned(values: Any, source: Source, name: str) -> Any:

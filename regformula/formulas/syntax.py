@@ -4,10 +4,10 @@ Operators of one precedence form one flat `Chain`, so a sum of thousands of term
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from regformula import limits
 from regformula.errors import FormulaError, LimitError
@@ -27,8 +27,19 @@ class Node:
 
 
 @dataclass(frozen=True)
+class Bound:
+    """The caller's value or function behind a name. Different ones have different tokens."""
+
+    token: str
+    value: Any = field(compare=False, repr=False)
+    # It has a value for each row of the fit, and so none for new data.
+    per_row: bool = False
+
+
+@dataclass(frozen=True)
 class Name(Node):
     name: str
+    bound: Bound | None = None
 
 
 @dataclass(frozen=True)
@@ -46,6 +57,7 @@ class Call(Node):
     function: str
     arguments: tuple["Expression", ...]
     keywords: tuple[str | None, ...]
+    bound: Bound | None = None
 
 
 @dataclass(frozen=True)
@@ -207,7 +219,10 @@ class _Parser:
         if text == "[":
             return self.call("c", "]", first)
         if kind == "number":
-            return Constant(float(text.rstrip("L")), place=place)
+            digits = text.rstrip("L")
+            # An ID may be too long for a double.
+            is_long = digits.isdigit() and 15 < len(digits) < 40 and int(digits) >= 2**53
+            return Constant(int(digits) if is_long else float(digits), place=place)
         if kind == "string":
             return Constant(_unquote(text), place=place)
         if kind == "quoted":
@@ -275,6 +290,21 @@ def walk(node: Expression) -> Iterator[Expression]:
 def names_in(node: Expression) -> list[str]:
     """List the variables that an expression mentions."""
     return list(dict.fromkeys(part.name for part in walk(node) if isinstance(part, Name)))
+
+
+def mapped(node: Expression, change: Callable[[Expression], Expression]) -> Expression:
+    """Change every node, each after its parts. A tree with no change is given back itself."""
+    old = children(node)
+    new = tuple([mapped(child, change) for child in old])
+    if any(a is not b for a, b in zip(old, new)):
+        match node:
+            case Call():
+                node = replace(node, arguments=new)
+            case Chain():
+                node = replace(node, operands=new)
+            case Prefix():
+                node = replace(node, operand=new[0])
+    return change(node)
 
 
 def replace_dot(node: Expression, value: Expression) -> Expression:

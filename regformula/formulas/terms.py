@@ -1,6 +1,6 @@
 """A formula as a list of terms, which searches edit without ever going back to text."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from typing import TypeAlias
@@ -71,6 +71,21 @@ class Formula:
         return tuple(map(term_label, self.terms))
 
     @cached_property
+    def used(self) -> dict[str, Expression]:
+        """Give the variables that are in some term."""
+        in_terms = {label for term in self.terms for label in term}
+        return {label: node for label, node in self.variables.items() if label in in_terms}
+
+    @property
+    def expressions(self) -> list[Expression]:
+        """List what a fit evaluates."""
+        return [self.response, *self.used.values(), *self.offsets]
+
+    @cached_property
+    def names(self) -> list[str]:
+        return list(dict.fromkeys(name for node in self.expressions for name in names_in(node)))
+
+    @cached_property
     def response_label(self) -> str:
         return deparse(self.response)
 
@@ -102,6 +117,17 @@ class Formula:
         variables = {label: self.variables[label] for term in written for label in term}
         return self._with(written, _ordered(written, variables), variables)
 
+    def mapped(self, change: Callable[[Expression], Expression]) -> "Formula":
+        """Change each expression into one that is spelt the same."""
+        return replace(
+            self,
+            response=change(self.response),
+            written=self.written if isinstance(self.written, tuple) else change(self.written),
+            variables={label: change(node) for label, node in self.variables.items()},
+            offsets=tuple(map(change, self.offsets)),
+            typed=self.typed and change(self.typed),
+        )
+
     def with_clues(self, other: "Formula") -> "Formula":
         return replace(self, raised=other.raised, repeats_response=other.repeats_response)
 
@@ -123,10 +149,14 @@ class Formula:
         )
 
 
-def _sides(text: object) -> tuple[Expression | None, Expression]:
+def parse_formula(text: object) -> Expression:
     if not isinstance(text, str):
         raise ArgumentError(f"A formula is text, such as 'y ~ x + z', not {type(text).__name__}.")
-    match tree := parse(text):
+    return parse(text)
+
+
+def _sides(tree: Expression) -> tuple[Expression | None, Expression]:
+    match tree:
         case Chain(operands=(left, right), operators=("~",)):
             return left, right
         case Chain(operators=("~", *_)):
@@ -160,17 +190,28 @@ def _build(response: Expression, right: Expression, dotted: Iterable[str] = ()) 
     )
 
 
-def read_formula(text: object, columns: Sequence[str]) -> Formula:
+def read_formula(
+    text: str, columns: Sequence[str], bind: Callable[[Expression], Expression]
+) -> Formula:
     """Read a model's formula. Its `.` stands for the columns that the response does not use."""
-    _sides(text)
-    return _read(text, tuple(columns) if "." in str(text) else ())
+    tree = parse_formula(text)
+    bound = bind(tree)
+    if bound is tree:
+        return _read_text(text, tuple(columns) if "." in text else ())
+    return _read(bound, columns)
 
 
 @lru_cache(maxsize=64)
-def _read(text: str, columns: tuple[str, ...]) -> Formula:
-    response, right = _sides(text)
+def _read_text(text: str, columns: tuple[str, ...]) -> Formula:
+    return _read(parse(text), columns)
+
+
+def _read(tree: Expression, columns: Sequence[str]) -> Formula:
+    response, right = _sides(tree)
     if response is None:
-        raise FormulaError(f"The formula {text[:60]!r} has no response. Write it as 'y ~ x + z'.")
+        raise FormulaError(
+            f"The formula {deparse(tree)[:60]!r} has no response. Write it as 'y ~ x + z'."
+        )
     if not any(isinstance(node, Dot) for node in walk(right)):
         return _build(response, right)
     for call in walk(right):
@@ -195,8 +236,36 @@ def _substituted(node: Expression, value: Expression) -> Expression:
     return replace_dot(node, value)
 
 
-def edit_formula(old: Formula, text: object) -> Formula:
+def has_dot(tree: Expression) -> bool:
+    """Tell whether the right side carries over what a formula had before."""
+    return any(isinstance(node, Dot) for node in walk(_sides(tree)[1]))
+
+
+def check_edit(tree: Expression) -> None:
+    """Refuse an edit such as `- x`, which would silently replace every term."""
+    response, right = _sides(tree)
+    first = right
+    while isinstance(first, Chain):
+        first = first.operands[0]
+    is_signed = isinstance(first, Prefix) and first.operator in "+-"
+    # With a tilde, `~ -1 + x` is R's usual way to write a whole right side.
+    is_change = isinstance(first, Prefix) and is_signed and not isinstance(first.operand, Constant)
+    if not has_dot(tree) and (tree is right or (is_change and not isinstance(response, Name))):
+        text = deparse(right)
+        change = f"{text[0]} {text[1:]}" if is_signed else f"+ {text}"
+        raise FormulaError(
+            f'This would replace every term. To change the terms, write ". ~ . {change}". '
+            'To replace them, write the new ones after ". ~".'
+        )
+
+
+def edit_formula(old: Formula, tree: Expression) -> Formula:
     """Read a formula whose dots stand for the two sides of an older one. It is not simplified."""
-    response, right = _sides(text)
+    response, right = _sides(tree)
     new_response = old.response if response is None else _substituted(response, old.response)
-    return _build(new_response, _substituted(right, old.right), old.from_dot - set(_written(right)))
+    new = _build(new_response, _substituted(right, old.right), old.from_dot - set(_written(right)))
+    if not any(getattr(node, "bound", None) for node in walk(right)):
+        return new
+    # A variable that is both carried over and written again takes the caller's values of now.
+    added = Expansion(replace_dot(right, Constant(None))).added
+    return replace(new, variables={k: added.get(k, node) for k, node in new.variables.items()})

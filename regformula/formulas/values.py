@@ -3,18 +3,30 @@
 import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from decimal import Decimal
 from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 
-from regformula.errors import listing
+from regformula.errors import Unusable, listing
 from regformula.formulas.contrasts import Contrast
+from regformula.formulas.times import Durations, Times, clock_labels
 from regformula.tables.numbers import format_number
 
+EXACT_IN_DOUBLES = 2**53
+NO_ROWS = np.empty(0, dtype=int)
 
-class Unusable(Exception):
-    """A value does not suit an operation. The evaluator adds the place and raises our error."""
+
+@dataclass(frozen=True)
+class LongIntegers:
+    """Whole numbers too long for doubles. Labels and comparisons use `exact`, of Python's own."""
+
+    values: np.ndarray
+    exact: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.values)
 
 
 @dataclass(frozen=True)
@@ -36,6 +48,8 @@ class Categories:
     ordered: bool = False
     is_text: bool = False
     contrast: Contrast | None = None
+    # The last levels, if the data of the fit lacked them.
+    unseen: tuple[str, ...] = ()
 
     def __len__(self) -> int:
         return len(self.codes)
@@ -60,10 +74,19 @@ class Categories:
         codes = np.array([*(position.get(level, -1) for level in self.levels), -1], dtype=np.int32)
         return replace(self, codes=codes[self.codes], levels=levels)
 
+    def after(self, known: Sequence[str]) -> "Categories":
+        """Number some known levels first, so that codes mean the same as where they came from."""
+        found = self.with_levels(dict.fromkeys([*known, *self.levels]))
+        return replace(found, unseen=found.levels[len(known) :])
+
     def remembered(self, state: dict[str, Any]) -> "Categories":
-        """Number the levels as they were first seen, so that codes mean the same in new data."""
-        known = state.setdefault("levels", self.levels)
-        return self.with_levels(dict.fromkeys([*known, *self.levels]))
+        """Number the levels as they were first seen."""
+        return self.after(state.setdefault("levels", self.levels))
+
+    def check_known(self) -> None:
+        """Refuse rows whose level has no place in the order of the fit's levels."""
+        if self.unseen and (new := [level for level in self.used() if level in self.unseen]):
+            raise Unusable(f"the level {listing(new)} was not in the data of the fit")
 
 
 @dataclass(frozen=True)
@@ -81,7 +104,7 @@ class Matrix:
         return cls(values, tuple(str(i + 1) for i in range(len(values))))
 
 
-Value: TypeAlias = np.ndarray | Logical | Categories | Matrix
+Value: TypeAlias = np.ndarray | Logical | Categories | Matrix | Times | Durations | LongIntegers
 
 # Spaces, punctuation and symbols sort before digits, in this order, and accents count for nothing.
 _SYMBOLS = {ord(char): i for i, char in enumerate("\t\n _-,;:!?.'\"()[]{}@*/\\&#%`^+<=>|~$")}
@@ -94,15 +117,19 @@ def _collation_key(label: str) -> tuple[str, str, str]:
     return folded.translate(_LETTERS), folded, label.swapcase()
 
 
+def in_r_order(labels: Iterable[str]) -> list[str]:
+    return sorted(labels, key=_collation_key)
+
+
 def label_of(value: object) -> str:
     """Write a level's label."""
     if isinstance(value, bool | np.bool_):
         return str(bool(value)).upper()
-    if isinstance(value, float | np.floating):
-        whole = float(value).is_integer() and abs(float(value)) < 1e15
+    if isinstance(value, float | np.floating | Decimal):
+        whole = float(value).is_integer() and abs(float(value)) < 1e40
         return str(int(value)) if whole else format_number(float(str(value)), 15)
     if isinstance(value, pd.Timestamp):
-        return str(value).removesuffix(" 00:00:00")
+        return str(value.tz_localize(None)).removesuffix(" 00:00:00")
     return str(value)
 
 
@@ -119,7 +146,7 @@ def from_text(values: Any) -> Categories:
     """Read labels, and sort them as R would."""
     codes, uniques = pd.factorize(values)
     text = from_codes(codes, uniques, is_text=True)
-    return text.with_levels(sorted(text.levels, key=_collation_key))
+    return text.with_levels(in_r_order(text.levels))
 
 
 def as_categories(value: Value) -> Categories:
@@ -129,9 +156,13 @@ def as_categories(value: Value) -> Categories:
     if isinstance(value, Logical):
         codes = np.where(np.isnan(value.values), -1, value.values).astype(np.int32)
         return Categories(codes, ("FALSE", "TRUE"))
-    return from_codes(
-        *pd.factorize(value if isinstance(value, np.ndarray) else numbers(value), True)
-    )
+    if isinstance(value, Times):
+        codes, seconds = pd.factorize(value.clock(), sort=True)
+        return from_codes(codes, clock_labels(seconds))
+    if isinstance(value, LongIntegers):
+        return from_codes(*pd.factorize(value.exact, sort=True))
+    array = value if isinstance(value, np.ndarray) else numbers(value)
+    return from_codes(*pd.factorize(array, sort=True))
 
 
 def labels(value: Value) -> list[str | None]:
@@ -144,8 +175,10 @@ def numbers(value: object) -> np.ndarray:
     """Give a vector as doubles, which cannot overflow as integers do."""
     if isinstance(value, np.ndarray):
         return value.astype(float, copy=False)
-    if isinstance(value, Logical):
+    if isinstance(value, Logical | Durations | LongIntegers):
         return value.values
+    if isinstance(value, Times):
+        return value.values / value.unit
     if isinstance(value, Matrix) and len(value.names) == 1:
         return value.values[0]
     if isinstance(value, Categories):
@@ -153,7 +186,7 @@ def numbers(value: object) -> np.ndarray:
         odd = sorted(value.levels, key=lambda level: level.replace(".", "", 1).isdigit())
         raise Unusable(
             f"it needs numbers but got {kind}, with values such as {listing(odd[:3])}. "
-            "Convert the column with pandas.to_numeric"
+            f"If they are numbers, write as.numeric({'x' if value.is_text else 'as.character(x)'})"
         )
     raise Unusable("it needs one column of numbers")
 
@@ -182,4 +215,43 @@ def missing(value: Value) -> np.ndarray:
         return value.codes < 0
     if isinstance(value, Matrix):
         return np.isnan(value.values).any(axis=0)
-    return np.isnan(value.values if isinstance(value, Logical) else value)
+    return np.isnan(array_of(value))
+
+
+def array_of(value: Value) -> np.ndarray:
+    """Give the array that holds a value, whose last axis is the rows."""
+    if isinstance(value, np.ndarray):
+        return value
+    return value.codes if isinstance(value, Categories) else value.values
+
+
+def take(value: Value, rows: np.ndarray) -> Value:
+    """Pick rows by position."""
+    if isinstance(value, np.ndarray):
+        return value[rows]
+    if isinstance(value, Categories):
+        return replace(value, codes=value.codes[rows])
+    if isinstance(value, LongIntegers):
+        return LongIntegers(value.values[rows], value.exact[rows])
+    return replace(value, values=value.values[..., rows])
+
+
+def as_column(value: Value) -> Value:
+    """Give what a variable is in a design: numbers, a matrix or a factor."""
+    if isinstance(value, Logical):
+        return as_categories(value)
+    return numbers(value) if isinstance(value, Times | Durations | LongIntegers) else value
+
+
+def is_long(value: Value) -> bool:
+    """Tell whether doubles would merge some of these whole numbers."""
+    if isinstance(value, np.ndarray) and value.dtype.kind in "iu" and len(value):
+        return max(int(value.max()), -int(value.min())) >= EXACT_IN_DOUBLES
+    return isinstance(value, LongIntegers)
+
+
+def exactly(value: Value) -> np.ndarray:
+    """Give numbers as Python's own, which compare without rounding."""
+    if isinstance(value, LongIntegers):
+        return value.exact.copy()
+    return (value if isinstance(value, np.ndarray) else numbers(value)).astype(object)

@@ -9,9 +9,9 @@ import pandas as pd
 from regformula import limits
 from regformula.boundary import public
 from regformula.errors import ArgumentError, ModelError, number_in, one_of
-from regformula.formulas.new_data import bind_new
+from regformula.formulas.new_data import bind_new, new_source
 from regformula.inference.selected import Layout
-from regformula.models.predict import labelled, new_source
+from regformula.models.predict import labelled
 from regformula.numerics.distributions import two_sided_tail
 from regformula.numerics.system import column_norms
 from regformula.selection.criteria import Criterion
@@ -38,11 +38,9 @@ class Average(Report):
 
     def __init__(self, selection: Selection, delta: float) -> None:
         run, scope = selection.run, selection.run.search.scope
-        self._criterion = Criterion(
-            run.criterion.name if run.criterion.by_likelihood else "aicc",
-            n=run.scorer.n,
-            family=run.scorer.family,
-        )
+        self._criterion = run.criterion
+        if not run.criterion.by_likelihood:
+            self._criterion = Criterion("aicc", n=run.scorer.n, family=run.scorer.family)
         self._criterion.check(run.scorer.family)
         values = self._criterion.value(selection.scores)
         gaps = values - values.min()
@@ -66,7 +64,7 @@ class Average(Report):
         self._legal = len(legal) if legal else 2 ** (len(scope.terms) - len(scope.forced))
         self._exact_count = bool(legal) or not any(scope.margins)
         self.share = len(chosen) / self._legal
-        self._layout = layout = Layout(run.search, self._models)
+        self._layout = layout = Layout(run, self._models)
         self._fits = [run.estimates_and_scale(model) for model in self._models]
         estimates, errors = np.zeros((2, len(chosen), len(layout.names)))
         for i, (model, (fit, scale)) in enumerate(zip(self._models, self._fits)):
@@ -93,7 +91,7 @@ class Average(Report):
             formula = replace(
                 design.formula, terms=tuple(block.term for block in self._layout.blocks)
             )
-            frame = bind_new(formula, design.inputs, design.rows.recipe, source)
+            frame = bind_new(formula, design.inputs, self._run.training.recipe, source)
         results = [np.empty((2, 0))]
         step = max(1, 2**22 // len(self._models))
         for start in range(0, frame.n, step):
@@ -156,7 +154,7 @@ def average(selection: Selection, *, delta: float | None = None) -> Average:
     ----------
     selection : Selection
         Best from `best_subsets(..., nbest=None)`. The weights come from its criterion if that is
-        AIC, AICc or BIC, and otherwise from AICc.
+        AIC, AICc, BIC or EBIC, and otherwise from AICc.
     delta : float, optional
         Keeps only the models whose criterion is within this much of the best.
 

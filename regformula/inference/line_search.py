@@ -11,7 +11,6 @@ import numpy as np
 from scipy import special
 
 from regformula import limits
-from regformula.errors import LimitError
 from regformula.formulas.coding import Block
 from regformula.selection.criteria import Criterion
 from regformula.selection.linear_scorer import LinearScorer
@@ -53,7 +52,7 @@ class _Quadratics(LinearScorer):
 
     def many(self, models: Sequence[Blocks]) -> Scores:
         kept, quadratics = map(np.array, zip(*map(self._one, models)))
-        return Scores(kept, quadratics, kept, kept, kept)
+        return Scores(kept, quadratics, kept, kept, kept, np.array(list(map(len, models))))
 
 
 def _roots(quadratics: np.ndarray) -> np.ndarray:
@@ -135,8 +134,8 @@ class Lines:
         ends = [some for (model, _), some in states.items() if goal == set(model)]
         return found + [interval for some in ends for interval in some], []
 
-    def _worths(self, kept: np.ndarray, quadratics: np.ndarray) -> np.ndarray:
-        slope, shift = self.criterion.line(kept + self.scorer.intercept)
+    def _worths(self, kept: np.ndarray, n_terms: np.ndarray, quadratics: np.ndarray) -> np.ndarray:
+        slope, shift = self.criterion.line(kept + self.scorer.intercept, n_terms)
         worths = quadratics * slope[:, None]
         worths[:, 0] += shift / self.scorer.total
         return worths
@@ -148,7 +147,9 @@ class Lines:
         rss = np.concatenate([round_.current.deviance[None], round_.after.deviance])[:, :, line]
         i, j = np.triu_indices(len(kept), 1)
         if criterion.name != "p":
-            worths = self._worths(kept, rss)
+            worths = self._worths(
+                kept, np.append(round_.current.n_terms, round_.after.n_terms), rss
+            )
             return _roots(worths[i] - worths[j]).ravel()
         df, left = (
             np.abs(kept[1:] - kept[0]),
@@ -179,7 +180,8 @@ class Lines:
 
             def at(scores: Scores) -> Scores:
                 rss = scores.deviance[..., line] @ powers
-                return self.scorer.scores(np.asarray(scores.rank)[..., None], rss)
+                kept, n_terms = (np.asarray(v)[..., None] for v in (scores.rank, scores.n_terms))
+                return self.scorer.scores(kept, rss, n_terms)
 
             along = round_._replace(
                 current=at(round_.current), before=at(round_.before), after=at(round_.after),
@@ -222,13 +224,11 @@ class Lines:
         """Find where the final model beats every other subset."""
         if self._rivals is None:
             models = method.scope.every_model(method.max_terms, limits.MODELS_SELECTIVE)
-            if models is None:
-                raise LimitError(
-                    f"selective() follows best subsets up to {limits.MODELS_SELECTIVE:,} models. "
-                    "Use a stepwise method, or set `max_terms`."
-                )
+            assert models is not None
             self._rivals = self._quadratics.many([method.scope.blocks(m) for m in (final, *models)])
-        worths = self._worths(self._rivals.rank, self._rivals.deviance[:, :, line])
+        worths = self._worths(
+            self._rivals.rank, self._rivals.n_terms, self._rivals.deviance[:, :, line]
+        )
         gaps = worths[1:] - worths[0]
         # The final model spans the direction, so each gap opens upwards and is negative between
         # its roots. Rivals that are the same fit as the final model never beat it.

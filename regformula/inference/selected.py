@@ -1,35 +1,43 @@
 """The search behind a selected model, and the coefficients that its candidates share."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from regformula.errors import ModelError
 from regformula.formulas.coding import column_ranges
 from regformula.formulas.design import INTERCEPT
 from regformula.models.model import Model, check_model
+from regformula.selection.origin import Origin, Pick
 from regformula.selection.report import Selection
 from regformula.selection.scope import Candidate
-from regformula.selection.search import Search
+from regformula.selection.search import Run, Search
 
 
 def chosen_model(selected: object, function: str) -> Model:
     return selected.best if isinstance(selected, Selection) else check_model(selected, function)
 
 
-def search_behind(model: Model, function: str) -> Search:
-    if model.origin is None:
+def search_behind(
+    model: Model, function: str, obstacle: Callable[[Origin], str | None] = Origin.obstacle
+) -> tuple[Search, Pick]:
+    """Give the one search that chose a model, and its rule for taking this one."""
+    origin = model.origin
+    if origin is None:
         raise ModelError(
             f"{function}() repeats the search that chose a model, and no search chose this one. "
-            "Pass the result of step(), select() or best_subsets(), before any update()."
+            "Pass the result of step(), select() or best_subsets()."
         )
-    return model.origin
+    if reason := obstacle(origin):
+        raise ModelError(f"{function}() cannot follow the search: {reason}")
+    assert origin.search is not None and origin.pick is not None
+    return origin.search, origin.pick
 
 
 class Layout:
     """One list of coefficients that holds those of several candidates."""
 
-    def __init__(self, search: Search, models: Iterable[Candidate]) -> None:
-        self._scope, codings = search.scope, search.design.rows.recipe.codings
+    def __init__(self, run: Run, models: Iterable[Candidate]) -> None:
+        self._scope, codings = run.search.scope, run.training.recipe.codings
         used = {block for model in models for block in self._scope.blocks(model)}
         self.blocks = sorted(used, key=lambda block: (self._scope.find([block.term]), block))
         self._ranges = dict(zip(self.blocks, column_ranges(self.blocks, codings)))

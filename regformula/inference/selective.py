@@ -13,12 +13,12 @@ from regformula.boundary import public
 from regformula.errors import ArgumentError, ModelError, number_in, probability
 from regformula.inference.line_search import Lines
 from regformula.inference.selected import chosen_model, search_behind
-from regformula.models.accessors import require_least_squares
 from regformula.models.model import Model
 from regformula.numerics.distributions import two_sided_tail
 from regformula.numerics.system import column_norms
 from regformula.numerics.truncated import confidence_limits, p_value
 from regformula.selection.linear_scorer import LinearScorer
+from regformula.selection.origin import MOST_RECODINGS, Origin
 from regformula.selection.search import Run
 from regformula.selection.stepwise import Stepwise
 from regformula.tables.cells import Kind
@@ -36,7 +36,7 @@ def selective(selected: Any, *, level: float = 0.95, sigma: float | None = None)
     Parameters
     ----------
     selected : Model or Selection
-        Chosen by AIC with any `k`, AICc, BIC, Cp, adjusted R-squared or the p rule.
+        Chosen by AIC with any `k`, AICc, BIC, EBIC, Cp, adjusted R-squared or the p rule.
     level : float
     sigma : float, optional
         The errors' standard deviation. By default, that of the model with every candidate.
@@ -54,29 +54,12 @@ def selective(selected: Any, *, level: float = 0.95, sigma: float | None = None)
     True
     """
     model = chosen_model(selected, "selective")
-    search, level = search_behind(model, "selective"), probability("level", level)
-    require_least_squares(model, "selective()")
-    scope, method = search.scope, search.method
-    if search.criterion.by_prediction:
-        raise ModelError(
-            f"selective() cannot follow a search by {search.criterion.title}. It covers AIC, AICc, "
-            "BIC, Cp, adjusted R-squared and p. Use validate() or stability() instead."
-        )
-    if isinstance(method, Stepwise) and method.like_r and not scope.stable:
-        raise ModelError(
-            "selective() cannot follow step() on a formula that lacks margins or an intercept, "
-            "whose factors R recodes between rounds. Choose the model with select() instead."
-        )
+    search, _ = search_behind(model, "selective", Origin.obstacle_to_selective)
+    scope, method, level = search.scope, search.method, probability("level", level)
     run, final = Run(search), scope.find(model.design.formula.terms)
-    if set(run.winner()) != set(final):
-        raise ModelError("The search passed this model but did not choose it. Pass its `.best`.")
     scorer = run.scorer
     assert isinstance(scorer, LinearScorer)
-    recodings = scope.every_model(len(scope.terms), 2**12) if not scope.stable else []
-    if recodings is None:
-        raise ModelError(
-            "The formula lacks margins or an intercept, and has too many terms. Add them."
-        )
+    recodings = [] if scope.stable else scope.every_model(len(scope.terms), MOST_RECODINGS) or []
     blocks = model.design.blocks
     scorer.require(
         [*scope.full_blocks, *(b for each in recodings for b in scope.blocks(each)), *blocks]
@@ -115,8 +98,6 @@ def _table(
     source: str,
 ) -> Table:
     linear, system, design = model.linear, scorer.system, model.design
-    if design.rows.recipe.codings != run.training.recipe.codings:
-        raise ModelError("The holdout took every row of some level. Use another seed, or kfold().")
     columns = np.array(scorer.columns(design.blocks), dtype=int)[linear.kept]
     basis = system.A[:, columns] @ (linear.inverse * system.scale[columns, None])
     lengths = column_norms(linear.root.T)

@@ -9,7 +9,15 @@ import numpy as np
 import pandas as pd
 
 from regformula.boundary import public
-from regformula.errors import RegformulaError, counted, one_of, probability, warn, whole_number
+from regformula.errors import (
+    DataError,
+    RegformulaError,
+    counted,
+    one_of,
+    probability,
+    warn,
+    whole_number,
+)
 from regformula.inference.selected import Layout, chosen_model, search_behind
 from regformula.models.model import Model
 from regformula.numerics import draws
@@ -57,7 +65,7 @@ class Stability(Report):
         self.was_selected = np.isin(np.arange(len(labels)), selected)
         # A term that no resample chose still gets its row, unless there are very many such.
         everything = tuple(range(len(labels) if len(labels) <= 1000 else 0))
-        layout = Layout(search, [everything, selected, *{terms for terms, _ in fits}])
+        layout = Layout(run, [everything, selected, *{terms for terms, _ in fits}])
         table = np.zeros((len(fits), len(layout.names)))
         self._present, self._estimates = np.zeros((2, len(layout.names)))
         for row, (terms, coefficients) in zip(table, fits):
@@ -134,6 +142,14 @@ def _identified(fit: LinearFit, on_all_rows: Callable[[], LinearFit]) -> np.ndar
     return coefficients
 
 
+def _check_levels(run: Run, whole: Run) -> None:
+    """Refuse a resample whose holdout has learned a factor with another number of levels."""
+    if run.training.lesson is not None:
+        for label, coding in whole.training.recipe.codings.items():
+            if len(run.training.recipe.codings[label].names) != len(coding.names):
+                raise DataError(f"{label} has other levels there. Give it fixed ones.")
+
+
 @public
 def stability(
     selected: Any,
@@ -164,7 +180,7 @@ def stability(
     'wt'
     """
     model = chosen_model(selected, "stability")
-    search = search_behind(model, "stability")
+    search, pick = search_behind(model, "stability")
     count, level = whole_number("n_boot", n_boot, 1), probability("level", level)
     half = one_of("resample", resample, ("bootstrap", "half")) == "half"
     random = draws.stream(whole_number("seed", seed, 0))
@@ -181,7 +197,8 @@ def stability(
             )
             try:
                 run = Run(search, frame.take(np.sort(rows)))
-                winner = run.winner()
+                _check_levels(run, whole)
+                winner = pick(run)
                 estimates = _identified(run.estimates(winner), partial(on_all_rows, winner))
                 fits.append((winner, estimates))
                 troubled += list(run.scorer.problems)[:1]

@@ -1,6 +1,8 @@
 """`validate`: prediction error, with the whole search repeated in each training part."""
 
+import numbers
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
@@ -8,16 +10,20 @@ import numpy as np
 import pandas as pd
 
 from regformula.boundary import public
-from regformula.errors import DataError, ModelError, counted, warn
+from regformula.errors import ArgumentError, DataError, ModelError, counted
+from regformula.formulas.caller import Env
 from regformula.formulas.design import Design
+from regformula.formulas.new_data import given_weights, new_source, weights_of_fit
+from regformula.formulas.terms import Formula
 from regformula.inference.selected import chosen_model
 from regformula.models.model import Model
-from regformula.models.predict import linear_predictor, new_frame, new_source
-from regformula.progress import progress
+from regformula.models.predict import linear_predictor, new_frame
 from regformula.selection.prediction_error import Errors, Predictor, error_sums
-from regformula.selection.schemes import Scheme, kfold
-from regformula.selection.search import Run, Search, make_scorer
-from regformula.selection.splits import Fold, Splits
+from regformula.selection.repeat import Repeater
+from regformula.selection.schemes import Scheme, check_scheme, kfold
+from regformula.selection.scope import Candidate
+from regformula.selection.search import Run, make_scorer
+from regformula.selection.splits import Splits
 from regformula.selection.subsets import Subsets
 from regformula.tables.cells import Kind
 from regformula.tables.table import Part, Report, Table, note_lines
@@ -33,6 +39,8 @@ class Validation(Report):
     rmse, mae, r2_pred, deviance : float
         Pooled over the held-out rows, and weighted if the fit is. They account for the search
         if it was repeated.
+    nobs : float
+        How many rows were validated, on average over the repeats.
     naive : Validation or None
         If the search was repeated, the optimistic errors of refitting only the chosen formula.
     inclusion : Series or None
@@ -40,24 +48,19 @@ class Validation(Report):
     """
 
     def __init__(
-        self,
-        model: Model,
-        title: str,
-        errors: Errors,
-        notes: list[str],
-        naive: "Validation | None" = None,
-        inclusion: pd.Series | None = None,
-        splits: Splits | None = None,
+        self, model: Model, heading: list[str], errors: Errors, nobs: float, notes: list[str]
     ) -> None:
-        self._search, self._splits = model.origin, splits
         self.rmse, self.mae, self.r2_pred, self.deviance = (float(values[0]) for values in errors)
-        self.naive, self.inclusion = naive, inclusion
-        self._formula, self._linear = model.design.formula, model.family.linear
-        self._title, self._notes = title, notes
+        self.nobs = int(nobs) if nobs % 1 == 0 else nobs
+        self.naive: Validation | None = None
+        self.inclusion: pd.Series | None = None
+        self._repetition: tuple[Repeater, Splits] | None = None
+        self._formula, self._family = model.design.formula, model.family
+        self._heading, self._notes = heading, notes
 
     def _table(self) -> Table:
         rows = {_NAIVE: self} if self.naive is None else {_HONEST: self, _NAIVE: self.naive}
-        names = ["rmse", "mae", "r2_pred", "deviance"][: 3 if self._linear else 4]
+        names = ["rmse", "mae", "r2_pred", "deviance"][: 3 if self._family.linear else 4]
         columns = {
             name: (Kind.NUMBER, [getattr(row, name) for row in rows.values()]) for name in names
         }
@@ -70,28 +73,23 @@ class Validation(Report):
     @public
     def by_size(self) -> pd.DataFrame:
         """Give the errors of the best subset of each size, chosen anew in each training part."""
-        search, splits = self._search, self._splits
-        if search is None or splits is None or not isinstance(search.method, Subsets):
+        if self._repetition is None or not self._repetition[0].is_of_subsets:
             raise ModelError(
                 "by_size() needs validate() to have repeated a search of best subsets."
             )
-        method, chosen, rows = replace(search.method, nbest=1, per_size=True), {}, {}
-        with progress("Validating", "searches", len(splits.folds)) as bar:
-            for fold in splits.folds:
-                run = Run(search, splits.training(fold))
-                models = method.find(run.scorer, run.criterion, quiet=True)[0]
-                chosen[fold] = {len(model): run.predictor(model) for model in models}
-                bar.update()
-        splits = splits.also_for(each for by_size in chosen.values() for each in by_size.values())
+        repeater, splits = self._repetition
+        predictors, splits = repeater.on_folds(splits, _best_of_each_size)
         splits.warn_of_levels()
-        for size in sorted(set.intersection(*map(set, chosen.values()))):
-            each = {fold: by_size[size] for fold, by_size in chosen.items()}
-            rows[size] = [values[0] for values in splits.errors(each, run.scorer.family)]
+        rows = {
+            size: [values[0] for values in splits.errors(each, self._family)]
+            for size, each in sorted(predictors.items())
+            if len(each) == len(splits.folds)
+        }
         table = pd.DataFrame.from_dict(rows, "index", columns=Errors._fields)
         return table[self.to_frame().columns].rename_axis("n_terms")
 
     def _parts(self) -> list[Part]:
-        parts: list[Part] = [self._title, "", "Model:", *self._formula.lines(), ""]
+        parts: list[Part] = [*self._heading, "", "Model:", *self._formula.lines(), ""]
         parts += self._table()._parts()
         if self.inclusion is not None:
             ever = self.inclusion[self.inclusion > 0]
@@ -100,18 +98,36 @@ class Validation(Report):
         return parts + note_lines(self._notes)
 
 
+def _best_of_each_size(run: Run) -> dict[int, Candidate]:
+    assert isinstance(run.search.method, Subsets)
+    method = replace(run.search.method, nbest=1, per_size=True)
+    return {len(model): model for model in method.find(run.scorer, run.criterion, quiet=True)[0]}
+
+
 @public
-def validate(fit: Any, scheme_or_newdata: Any = None, *, reselect: bool = True) -> Validation:
+def validate(
+    fit: Any,
+    scheme_or_newdata: Any = None,
+    *,
+    reselect: bool = True,
+    weights: Any = None,
+    env: Env = None,
+) -> Validation:
     """Estimate a model's prediction error.
 
     Parameters
     ----------
     fit : Model or Selection
     scheme_or_newdata : Scheme or DataFrame, optional
-        `kfold()` (the default), `holdout()` or `folds()`, or new data that have the response.
+        `kfold()`, `holdout()` or `folds()`, or new data that have the response. By default, the
+        folds of the search that chose the model, or else `kfold()`.
     reselect : bool
         If a search chose the model, repeats it on each training part, with its own inner folds if
         it had any. Otherwise the held-out rows helped to choose the model, and flatter it.
+    weights : array or str, optional
+        The weights of new data. They are needed if the fit's own cannot be evaluated there.
+    env : dict, optional
+        As for `lm`.
 
     Examples
     --------
@@ -119,70 +135,77 @@ def validate(fit: Any, scheme_or_newdata: Any = None, *, reselect: bool = True) 
     >>> result.rmse > result.naive.rmse
     True
     """
-    model = chosen_model(fit, "validate")
-    scheme = kfold() if scheme_or_newdata is None else scheme_or_newdata
-    if not isinstance(scheme, Scheme):
-        return _on_new_data(model, scheme)
-    search = model.origin
-    design = (
-        model.design if search is None else replace(search.design, formula=model.design.formula)
-    )
-    scheme = scheme.bound(design)
-    splits, title = Splits(scheme, design.rows, design.formula.terms), f"Validation by {scheme}"
-    if search is None or not reselect:
+    model, scheme = chosen_model(fit, "validate"), scheme_or_newdata
+    origin = model.origin
+    if isinstance(scheme, numbers.Number | str) or callable(scheme):
+        check_scheme(scheme)
+    if scheme is not None and not isinstance(scheme, Scheme):
+        return _on_new_data(model, scheme, weights, env)
+    if weights is not None:
+        raise ArgumentError("`weights` is for new data. Held-out rows keep those of the fit.")
+    repeater = Repeater(origin) if origin and origin.search else None
+    design = model.design if repeater is None else repeater.design
+    scheme = (scheme or (origin and origin.folds) or kfold()).bound(design)
+    # A row is left out for any candidate factor, but only for the interactions that are chosen.
+    splits = Splits(scheme, design, model.design.formula.terms)
+    if repeater is None or not reselect:
         splits.check_room(model.rank)
-        return _formula_fixed(model, design, splits, title)
-    predictors, inclusion = _reselected(search, splits)
-    splits = splits.also_for(predictors.values())
-    naive = _formula_fixed(model, design, splits, title)
-    errors = splits.errors(predictors, model.family)
-    return Validation(model, title, errors, naive._notes, naive, inclusion, splits)
+        return _formula_fixed(model, design, splits)
+    predictors, splits = repeater.on_folds(splits)
+    naive = _formula_fixed(model, design, splits)
+    notes = list(naive._notes)
+    if origin and not origin.is_repeatable:
+        notes.append("An earlier search could not be repeated, so both rows are optimistic.")
+    errors = splits.errors(predictors[0], model.family)
+    result = Validation(model, naive._heading, errors, splits.n_validated, notes)
+    result.naive, result._repetition = naive, (repeater, splits)
+    result.inclusion = _inclusion(design.formula, predictors[0].values())
+    return result
 
 
-def _formula_fixed(model: Model, design: Design, splits: Splits, title: str) -> Validation:
+def _formula_fixed(model: Model, design: Design, splits: Splits) -> Validation:
     splits.warn_of_levels()
-    notes = splits.notes()
+    notes, errors = splits.notes(), Errors(*np.full((4, 1), np.nan))
     if model.rank > splits.least_training:
         notes.append("The chosen formula has more coefficients than a training part has rows.")
-        return Validation(model, title, Errors(*np.full((4, 1), np.nan)), notes)
-    scorer = make_scorer(design, design.blocks)
-    errors = splits.errors(scorer.predictors([design.blocks], splits), model.family)
-    if model.origin is not None:
-        notes.append("With the formula fixed, the held-out rows helped to choose it: optimistic.")
-    return Validation(model, title, errors, notes)
+    else:
+        design = replace(design, formula=model.design.formula)
+        scorer = make_scorer(design, design.blocks)
+        errors = splits.errors(scorer.predictors([design.blocks], splits), model.family)
+        if model.origin is not None:
+            notes.append("The formula comes from a search that saw the held-out rows: optimistic.")
+    heading = [f"Validation by {splits.scheme}", splits.count_line()]
+    return Validation(model, heading, errors, splits.n_validated, notes)
 
 
-def _reselected(search: Search, splits: Splits) -> tuple[dict[Fold, Predictor], pd.Series]:
-    chosen: Counter[int] = Counter()
-    problems: dict[str, None] = {}
-    predictors = {}
-    with progress("Validating", "searches", len(splits.folds)) as bar:
-        for fold in splits.folds:
-            run = Run(search, splits.training(fold))
-            winner = run.winner()
-            chosen.update(winner)
-            predictors[fold] = run.predictor(winner)
-            problems |= run.scorer.problems
-            bar.update()
-    for problem in list(problems)[:1]:
-        warn(f"In a training part: {problem}")
-    shares = [chosen[i] / len(splits.folds) for i in range(len(search.scope.terms))]
-    return predictors, pd.Series(shares, search.scope.formula.labels, dtype=float)
+def _inclusion(formula: Formula, predictors: Iterable[Predictor]) -> pd.Series:
+    models = [{frozenset(block.term) for block in each.blocks} for each in predictors]
+    times = Counter(term for model in models for term in model)
+    shares = [times[frozenset(term)] / len(models) for term in formula.terms]
+    return pd.Series(shares, formula.labels, dtype=float)
 
 
-def _on_new_data(model: Model, newdata: Any) -> Validation:
-    source = new_source(newdata)
+def _on_new_data(model: Model, newdata: Any, weights: Any, env: Env) -> Validation:
+    source, design = new_source(newdata), model.design
     frame = new_frame(model, source, outcome=True)
-    frame = frame.take(np.flatnonzero(~np.isnan(linear_predictor(model, frame)[0])))
+    if weights is not None:
+        weights = given_weights(weights, frame.recipe, source, env)
+    elif (weights := weights_of_fit(design.inputs, frame.recipe, source)) is None:
+        raise ArgumentError(
+            "The fit is weighted, and the new data do not give its weights. "
+            "Pass `weights` for the new rows, or weights=1 to count them alike."
+        )
+    frame = replace(frame, weights=frame.prior_weights * weights[frame.positions])
+    usable = (frame.prior_weights > 0) & ~np.isnan(linear_predictor(model, frame)[0])
+    frame = frame.take(np.flatnonzero(usable))
     if frame.n == 0:
         raise DataError("The new data have no complete row to predict. Check their missing values.")
-    sums = model.design.rows.map(
-        lambda part: (part.prior_weights @ part.y, part.prior_weights.sum())
-    )
+    sums = design.rows.map(lambda part: (part.prior_weights @ part.y, part.prior_weights.sum()))
     mean = float(np.divide(*np.sum(sums, axis=0)))
-    predictor = Predictor.of(model.design.blocks, model.linear)
+    predictor = Predictor.of(design.blocks, model.linear)
     unit = float(np.abs(frame.y).mean()) or 1.0
     errors = Errors.pooled(error_sums(frame, predictor, mean, model.family, unit), unit)
     lost = len(source) - frame.n
     notes = [f"Left out {counted(lost, 'new row')} with no response or prediction."] * (lost > 0)
-    return Validation(model, f"Validation on {counted(frame.n, 'new row')}", errors, notes)
+    heading = [f"Validation on {counted(frame.n, 'new row')}"]
+    return Validation(model, heading, errors, frame.n, notes)

@@ -9,8 +9,9 @@ import pandas as pd
 from regformula.boundary import public
 from regformula.errors import ArgumentError, ModelError, number_in, one_of, warn
 from regformula.formulas.caller import name_of
+from regformula.formulas.new_data import new_source
 from regformula.models.model import Model, check_model
-from regformula.models.predict import new_frame, new_source, term_contributions
+from regformula.models.predict import new_frame, term_contributions
 from regformula.tables.cells import Kind
 from regformula.tables.numbers import format_number
 from regformula.tables.table import Table
@@ -60,7 +61,7 @@ def fitted(fit: Model) -> pd.Series:
 
 def residual_values(fit: Model, kind: str) -> np.ndarray:
     """Compute one kind of residual."""
-    _, y, weights, eta, mu, raw = fit.row_values
+    _, y, weights, eta, mu, raw, _ = fit.row_values
     if kind == "response":
         return raw
     if kind == "working":

@@ -94,7 +94,7 @@ def _sequential(fit: Model) -> Table:
 
 def _sequential_deviance(fit: Model, test: str | None) -> Table:
     problem = fit.design.problem()
-    stages = [irls(problem._replace(X=problem.X[: r.stop])) for r in fit.design.ranges[:-1]]
+    stages = [irls(problem.first(r.stop)) for r in fit.design.ranges[:-1]]
     last = [fit] if fit.terms else []
     ranks = [
         fit.linear.intercept,

@@ -6,12 +6,13 @@ import numpy as np
 import pandas as pd
 
 from regformula.boundary import public
+from regformula.formulas.new_data import new_source
 from regformula.formulas.syntax import names_in
 from regformula.models.accessors import AIC, BIC
 from regformula.models.influence import Influence
 from regformula.models.intervals import confint
 from regformula.models.model import Model, check_model
-from regformula.models.predict import new_frame, new_source, predict
+from regformula.models.predict import new_frame, predict
 from regformula.tables.table import Table
 
 _TABLE_NAMES = {
@@ -110,8 +111,8 @@ def augment(fit: Model, newdata: Any = None, *, type: str | None = None) -> pd.D
     added = {"fitted": predict(fit, newdata, type=type).to_numpy()}
     if newdata is None:
         source, positions = design.inputs.source, design.rows.in_memory("augment()").positions
-        used = [source.key(name) for name in names_in(design.formula.tree) if name in source]
-        table = source.table[used].iloc[positions].copy()
+        names = [name for name in names_in(design.formula.tree) if name in design.formula.names]
+        table = source.frame(name for name in names if name in source).iloc[positions].copy()
         parts = Influence(fit)
         added |= {
             "resid": fit.row_values.residuals if fit.glm is None else parts.residuals,
@@ -122,7 +123,7 @@ def augment(fit: Model, newdata: Any = None, *, type: str | None = None) -> pd.D
         }
     else:
         source = new_source(newdata)
-        table = source.table.copy()
+        table = source.whole()
         if fit.glm is None and all(name in source for name in names_in(design.formula.response)):
             frame = new_frame(fit, source, outcome=True)
             added["resid"] = np.full(len(source), np.nan)

@@ -2,22 +2,21 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cache
 
 import numpy as np
 import pandas as pd
 
-from regformula.errors import ModelError
+from regformula.errors import DataError, ModelError, silenced
 from regformula.formulas.design import Design
 from regformula.formulas.frame import Frame
+from regformula.formulas.syntax import Chain, Constant
 from regformula.models.fitting import fit_design
 from regformula.models.model import Model
 
 
 def check_comparable(fits: Sequence[Model]) -> None:
     """Refuse models that do not describe the same responses in the same way."""
-    # A fingerprint costs a pass over the rows.
-    first, fingerprint = fits[0], cache(_fingerprint)
+    first = fits[0]
     for i, fit in enumerate(fits[1:], 2):
         pair = f"Models 1 and {i}"
         a, b = first.design.rows, fit.design.rows
@@ -34,7 +33,7 @@ def check_comparable(fits: Sequence[Model]) -> None:
             same_y = np.allclose(a.y, b.y, 1e-14, 0)
             same_weights = np.allclose(a.prior_weights, b.prior_weights, 1e-14, 0)
         else:
-            same_y = labels[0] == labels[1] and fingerprint(first) == fingerprint(fit)
+            same_y = _same_responses(first.design, fit.design)
             same_weights = first.design.inputs.weights == fit.design.inputs.weights
         if not same_y and labels[0] != labels[1]:
             raise ModelError(
@@ -50,17 +49,30 @@ def check_comparable(fits: Sequence[Model]) -> None:
             raise ModelError(f"{pair} have different weights. Refit them with the same.")
 
 
-def _fingerprint(fit: Model) -> object:
-    """Stand in for the rows of a Dask DataFrame, which cannot be laid side by side."""
-    table = getattr(fit.design.inputs.source.table, "_name", None)
-    return table, sum(fit.design.rows.map(_checksum)) % 2**64
+def _same_responses(a: Design, b: Design) -> bool:
+    """Judge by how they were made, as the rows of a Dask DataFrame cannot be laid side by side."""
+
+    if not a.inputs.source.has_rows_of(b.inputs.source) or a.formula.response != b.formula.response:
+        return False
+    if repr(a.inputs.holdouts) != repr(b.inputs.holdouts):
+        return False
+    subsets = tuple(filter(None, (a.inputs.subset, b.inputs.subset)))
+    if a.inputs.subset == b.inputs.subset and not (a.rows.incomplete or b.rows.incomplete):
+        return True
+    # They have as many rows each, so those are the same if as many suit both.
+    in_both = Chain((Constant(True), *subsets), ("&",) * len(subsets)) if subsets else None
+    inputs = replace(a.inputs, subset=in_both, also_complete=(*a.complete_in, *b.complete_in))
+    try:
+        with silenced():
+            return Design.of(a.formula.rewritten([]), inputs).rows.n == a.rows.n
+    except DataError:
+        return False
 
 
-def _checksum(part: Frame) -> int:
-    """Hash each response with its place among all rows, since Dask may cut a table anew."""
-    start = part.place[0] if part.place else 0
-    places = np.arange(start, start + part.n, dtype=np.uint64)
-    return int(pd.util.hash_array(pd.util.hash_array(part.y) ^ places).sum())
+def refit(fit: Model, design: Design) -> Model:
+    """Fit a model's formula to some of its rows. It still comes from the search that chose it."""
+    origin = fit.origin and fit.origin.edited(same_table=True)
+    return replace(fit_design(design), origin=origin)
 
 
 def _on_complete_rows(fits: Sequence[Model]) -> list[Model]:
@@ -69,8 +81,8 @@ def _on_complete_rows(fits: Sequence[Model]) -> list[Model]:
     if any(design.rows.incomplete for design in designs):
         needed = tuple(node for design in designs for node in design.complete_in)
         fits = [
-            fit_design(Design.of(d.formula, replace(d.inputs, also_complete=needed)))
-            for d in designs
+            refit(fit, Design.of(d.formula, replace(d.inputs, also_complete=needed)))
+            for fit, d in zip(fits, designs)
         ]
     if len({fit.nobs for fit in fits}) > 1:
         raise ModelError(
@@ -103,6 +115,6 @@ def on_common_rows(fits: Sequence[Model]) -> list[Model]:
     return [
         fit
         if key.equals(common)
-        else fit_design(fit.design.restricted(frame.take(key.get_indexer(common))))
+        else refit(fit, fit.design.restricted(frame.take(key.get_indexer(common))))
         for fit, frame, key in zip(fits, frames, keys)
     ]

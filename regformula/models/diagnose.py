@@ -1,7 +1,7 @@
 """`diagnose`: the usual checks of a model's assumptions, in one table."""
 
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import special
@@ -68,9 +68,11 @@ def diagnose(fit: Model) -> Table:
         "Outliers": _outliers(fit, influence),
         "Influence": _influential(fit, influence),
     }
-    tests, statistics, dfs, p_values, _ = zip(*checks.values())
-    columns = {
-        "test": (Kind.LEFT_TEXT, tests),
+    statistics, dfs, p_values = np.array(
+        [[check.statistic, check.df, check.p] for check in checks.values()], dtype=float
+    ).T
+    columns: dict[str, tuple[Kind, Any]] = {
+        "test": (Kind.LEFT_TEXT, [check.test for check in checks.values()]),
         "statistic": (Kind.STATISTIC, statistics),
         "df": (Kind.COUNT, dfs),
         "p": (Kind.P_VALUE, p_values),
@@ -172,9 +174,8 @@ def _link_test(fit: Model) -> _Check:
     """Do Pregibon's test: whether the square of the linear predictor adds anything."""
     problem = fit.design.problem()
     square = _powers(fit.row_values.eta - problem.offset, 2, fit.linear.intercept)
-    larger = irls(
-        problem._replace(X=np.concatenate([problem.X, square * bool(len(fit.linear.kept))]))
-    )
+    X = np.concatenate([problem.X[fit.linear.kept], square * bool(len(fit.linear.kept))])
+    larger = irls(problem._replace(X=X, precision=None))
     df = larger.linear.rank - fit.rank
     statistic = max(fit.deviance - larger.deviance, 0) / fit.noise_scale**2 if df else np.nan
     finding = "The fit misses a curve. Try another link, a power or an interaction."

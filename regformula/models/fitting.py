@@ -6,12 +6,12 @@ from typing import Any
 from regformula.boundary import public
 from regformula.errors import ArgumentError, listing, suggestion
 from regformula.formulas.binding import check_contrasts
-from regformula.formulas.caller import name_of
-from regformula.formulas.design import VECTORS, Design, new_inputs, read_source, with_arguments
+from regformula.formulas.caller import Env, name_of
+from regformula.formulas.capture import captured, is_array, recaptured
+from regformula.formulas.design import VECTORS, Design, read_design, with_arguments
 from regformula.formulas.frame import Inputs
 from regformula.formulas.source import Source
-from regformula.formulas.syntax import Name
-from regformula.formulas.terms import edit_formula, read_formula
+from regformula.formulas.terms import check_edit, edit_formula, has_dot, parse_formula
 from regformula.models.health import warn_of_problems
 from regformula.models.model import Model, check_model
 from regformula.numerics.factor import Factor
@@ -33,17 +33,6 @@ def fit_design(design: Design, factor: Factor | None = None) -> Model:
     return Model(design, linear, factor)
 
 
-def read_design(formula: Any, data: Any, family: Family | None, **arguments: Any) -> Design:
-    """Read the arguments that describe a model."""
-    if not isinstance(formula, str) and isinstance(data, str):
-        raise ArgumentError("The formula comes first and the data second: lm('y ~ x', data).")
-    source = read_source(data, formula)
-    inputs = new_inputs(source, data, family, **arguments)
-    design = Design.of(read_formula(formula, source.names), inputs)
-    check_contrasts(inputs.contrasts, design.rows.recipe.codings)
-    return design
-
-
 @public
 def lm(
     formula: str,
@@ -53,6 +42,7 @@ def lm(
     subset: Any = None,
     offset: Any = None,
     contrasts: dict[str, Any] | None = None,
+    env: Env = None,
 ) -> Model:
     """Fit a linear model by least squares.
 
@@ -67,6 +57,8 @@ def lm(
         One value per row, or an R expression such as `"1/disp"`. A Series is aligned by index.
     contrasts : dict, optional
         A contrast's name or matrix by factor, as in `{"a": "contr.sum"}`.
+    env : dict, optional
+        The variables and functions that the text may mention, in place of the calling code's.
 
     Examples
     --------
@@ -81,7 +73,7 @@ def lm(
     <BLANKLINE>
     """
     design = read_design(
-        formula, data, None, weights=weights, subset=subset, offset=offset, contrasts=contrasts
+        formula, data, None, env, weights=weights, subset=subset, offset=offset, contrasts=contrasts
     )
     return warn_of_problems(fit_design(design))
 
@@ -96,12 +88,13 @@ def glm(
     subset: Any = None,
     offset: Any = None,
     contrasts: dict[str, Any] | None = None,
+    env: Env = None,
 ) -> Model:
     """Fit a generalized linear model.
 
     Parameters
     ----------
-    formula, data, weights, subset, offset, contrasts
+    formula, data, weights, subset, offset, contrasts, env
         As for `lm`. A binomial response is 0/1, logical, two labels (the second is the event),
         a proportion with the trials as `weights`, or `cbind(successes, failures)`.
     family : str or Family
@@ -119,6 +112,7 @@ def glm(
         formula,
         data,
         as_family(family),
+        env,
         weights=weights,
         subset=subset,
         offset=offset,
@@ -128,14 +122,17 @@ def glm(
 
 
 @public
-def update(fit: Model, formula: str | None = None, **changes: Any) -> Model:
+def update(fit: Model, formula: str | None = None, *, env: Env = None, **changes: Any) -> Model:
     """Refit a model with a changed formula or other arguments.
 
     Parameters
     ----------
     fit : Model
     formula : str, optional
-        A dot stands for what was on that side, as in `"log(.) ~ . - x"`.
+        A dot stands for what was on that side, as in `"log(.) ~ . - x"`. What it carries over
+        keeps the caller's values of the first fit, and new text reads them as they are now.
+    env : dict, optional
+        As for `lm`.
     **changes
         New `data`, `weights`, `subset`, `offset`, `contrasts` or `family`.
 
@@ -151,32 +148,40 @@ def update(fit: Model, formula: str | None = None, **changes: Any) -> Model:
             f"update() cannot change `{name}`.{suggestion(name, known)} "
             f"It takes {listing(known, 9)}."
         )
-    inputs = old.inputs
+    inputs, terms, origin = old.inputs, old.formula, fit.origin
+    if origin is not None and (changes or formula is not None):
+        origin = origin.edited(same_table="data" not in changes)
     if "data" in changes:
-        inputs = _on_other_data(inputs, changes.pop("data"), changes)
+        inputs = _on_other_data(inputs, changes.pop("data"), changes, env)
+        terms = terms.mapped(lambda node: recaptured(node, inputs.source, env))
     if "family" in changes:
         inputs = replace(inputs, family=as_family(changes.pop("family")))
-    inputs = with_arguments(inputs, changes)
-    new = old.formula if formula is None else edit_formula(old.formula, formula).simplified()
-    design = Design.of(new, inputs)
+    inputs = with_arguments(inputs, changes, env)
+    if formula is not None:
+        edit = captured(parse_formula(formula), inputs.source, env)
+        check_edit(edit)
+        terms = edit_formula(terms, edit).simplified()
+        origin = origin if has_dot(edit) else None
+    design = Design.of(terms, inputs)
     if "contrasts" in changes:
         check_contrasts(inputs.contrasts, design.rows.recipe.codings)
-    return warn_of_problems(fit_design(design))
+    return warn_of_problems(replace(fit_design(design), origin=origin))
 
 
-def _on_other_data(inputs: Inputs, data: Any, changes: dict[str, Any]) -> Inputs:
-    if inputs.holdouts and "subset" not in changes:
+def _on_other_data(inputs: Inputs, data: Any, changes: dict[str, Any], env: Env) -> Inputs:
+    if inputs.holdouts is not None and "subset" not in changes:
         raise ArgumentError(
             "The model keeps to the training part of its old rows. "
             "Give subset=None with the new `data`."
         )
-    for name in VECTORS:
-        if getattr(inputs, name) == Name(f"({name})") and name not in changes:
-            raise ArgumentError(
-                f"`{name}` was an array for the old rows. Give it again with the new `data`."
-            )
     source = Source(data)
-    captured = {name: value for name, value in inputs.portable().items() if name not in source}
-    return replace(
-        inputs, source=source, captured=captured, data_name=name_of(data, "data"), also_complete=()
-    )
+    vectors: dict[str, Any] = {}
+    for name in VECTORS:
+        if (node := getattr(inputs, name)) is not None and name not in changes:
+            if is_array(node, name):
+                raise ArgumentError(
+                    f"`{name}` was an array for the old rows. Give it again with the new `data`."
+                )
+            vectors[name] = recaptured(node, source, env)
+    name = name_of(data, "data")
+    return replace(inputs, source=source, data_name=name, also_complete=(), **vectors)

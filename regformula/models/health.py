@@ -11,9 +11,6 @@ from regformula.formulas.terms import term_label
 from regformula.models.model import Model
 from regformula.numerics.irls import GlmFit
 
-# R aliases a column when less than this share of it is new.
-_NEARLY_ALIASED = 1e-7
-
 
 def warn_of_problems(model: Model) -> Model:
     """Give a model's warnings, and pass it on."""
@@ -36,12 +33,12 @@ def warn_of_problems(model: Model) -> Model:
             f"The fit is essentially perfect, so its tests measure only rounding error. "
             f"Check whether {response!r} was computed from the predictors."
         )
-    new_share = 1 / np.abs(linear.inverse.diagonal() * linear.scale[linear.kept])
-    if model.glm is None and new_share.min(initial=1) < _NEARLY_ALIASED:
-        names = np.array(design.names)[linear.kept[new_share < _NEARLY_ALIASED] + linear.intercept]
+    # Under separation the weights vanish, and columns look alike for that reason alone.
+    if (model.glm is None or model.glm.sound) and len(fragile := linear.nearly_aliased):
+        names = np.array(design.names)[fragile + linear.intercept]
         warn(
             f"{listing(names)} is almost a combination of earlier columns. It was kept, where R "
-            "would drop it. If it is a rounded sum of them, leave it out."
+            "may drop it. If it is a rounded sum of them, leave it out."
         )
     return model
 

@@ -1,5 +1,6 @@
 """Leverage, deletion diagnostics and variance inflation, after Belsley, Kuh and Welsch."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -7,6 +8,7 @@ import pandas as pd
 
 from regformula.boundary import public
 from regformula.errors import ModelError, listing, one_of, warn
+from regformula.formulas.frame import Frame, require_fixed_order
 from regformula.models.accessors import require_least_squares, residual_values
 from regformula.models.model import Model, check_model
 from regformula.numerics.factor import RowBlock
@@ -18,6 +20,18 @@ def _weights(fit: Model) -> np.ndarray:
     return fit.row_values.weights if fit.glm is None else fit.glm.working_weights
 
 
+def _by_row(fit: Model, function: Callable[[RowBlock], np.ndarray]) -> np.ndarray:
+    """Work out values that are to be paired with the model's residuals, on their last axis."""
+    blocks = fit.design.blocks
+    require_fixed_order(fit.row_values.shuffled)
+
+    def evaluate(part: Frame) -> list[np.ndarray]:
+        require_fixed_order(part.shuffled)
+        return part.over_blocks(blocks, function)
+
+    return np.concatenate([each for part in fit.design.rows.map(evaluate) for each in part], -1)
+
+
 def leverages(fit: Model) -> np.ndarray:
     linear = fit.linear
 
@@ -25,7 +39,7 @@ def leverages(fit: Model) -> np.ndarray:
         basis = linear.basis(block[0][1:-1])
         return np.einsum("ij,ij->j", basis, basis)
 
-    values = np.concatenate(fit.design.rows.over_blocks(fit.design.blocks, lengths)) * _weights(fit)
+    values = _by_row(fit, lengths) * _weights(fit)
     return np.where(values > FULL_LEVERAGE, 1.0, values)
 
 
@@ -129,10 +143,7 @@ def dfbetas(fit: Model) -> pd.DataFrame:
     """
     parts, linear = Influence(check_model(fit, "dfbetas")), fit.linear
     root = linear.root / column_norms(linear.root.T)[:, None]
-    moves = fit.design.rows.over_blocks(
-        fit.design.blocks, lambda b: root @ linear.basis(b[0][1:-1])
-    )
-    values = np.concatenate(moves, axis=1)
+    values = _by_row(fit, lambda block: root @ linear.basis(block[0][1:-1]))
     values *= np.sqrt(_weights(fit)) * np.nan_to_num(parts.residuals / parts.room) / parts.sigma
     names = [fit.design.names[i] for i in linear.estimable]
     return pd.DataFrame(values.T, fit.row_values.labels, names, copy=False)

@@ -75,7 +75,7 @@ def _profile_limits(fit: Model, chosen: list[int], level: float) -> np.ndarray:
         for j in np.flatnonzero(linear.estimable == coefficient).tolist():
             intercept = linear.intercept and j > 0
             problem = whole._replace(
-                X=np.delete(X, [0, j] if intercept else [j], 0), intercept=intercept
+                X=np.delete(X, [0, j] if intercept else [j], 0), intercept=intercept, precision=None
             )
             # How the predictor moves, to first order, when the others follow this coefficient.
             path = linear.root @ linear.root[j] @ X / (linear.root[j] @ linear.root[j])

@@ -1,14 +1,15 @@
 """The fitted model: one class for `lm` and `glm`."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from regformula.errors import ArgumentError
-from regformula.formulas.design import Design
+from regformula.errors import ArgumentError, DataError, silenced
+from regformula.formulas.capture import is_array
+from regformula.formulas.design import VECTORS, Design
 from regformula.formulas.frame import Frame
 from regformula.numerics.factor import Factor
 from regformula.numerics.families import Family, gaussian
@@ -19,12 +20,13 @@ from regformula.tables.table import Part, Report, Table
 
 if TYPE_CHECKING:
     from regformula.models.summary import Summary
-    from regformula.selection.search import Search
+    from regformula.selection.origin import Origin
 
 
 _FIELDS_OF_R = {
     "coefficients": "coef", "params": "coef", "fitted_values": "fitted", "fitted": "fitted",
     "residuals": "residuals", "resid": "residuals", "aic": "AIC", "bic": "BIC", "sigma": "sigma",
+    "anova": "anova",
 }  # fmt: skip
 
 
@@ -37,25 +39,27 @@ class RowValues(NamedTuple):
     eta: np.ndarray
     mu: np.ndarray
     residuals: np.ndarray
+    shuffled: bool = False  # Dask gave the rows in another order than on its first pass
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Model(Report):
-    """A fitted linear or generalized linear model.
-
-    Attributes
-    ----------
-    anova : Table or None
-        The path, if `step` chose this model.
-    """
+    """A fitted linear or generalized linear model."""
 
     design: Design
     # For a glm, this is the weighted fit of the last iteration.
     linear: LinearFit
     factor: Factor | None = None
     glm: GlmFit | None = None
-    origin: "Search | None" = None
-    anova: Table | None = None
+    origin: "Origin | None" = None
+    path: Table | None = None
+
+    @property
+    def anova(self) -> Table:
+        """The path, if `step` chose this model. Other models have no such attribute."""
+        if self.path is None:
+            raise AttributeError("anova")
+        return self.path
 
     @property
     def formula(self) -> str:
@@ -191,19 +195,38 @@ class Model(Report):
             )
         fit, blocks = self.linear, self.design.blocks
 
-        def evaluate(part: Frame) -> tuple[pd.Index, np.ndarray, np.ndarray, np.ndarray]:
+        def evaluate(part: Frame) -> tuple[pd.Index, np.ndarray, np.ndarray, np.ndarray, bool]:
             residuals = np.concatenate(
                 part.over_blocks(blocks, lambda block: fit.residuals(block[0]))
             )
-            return part.row_labels, part.y, part.prior_weights, residuals
+            return part.row_labels, part.y, part.prior_weights, residuals, part.shuffled
 
         parts = self.design.rows.map(evaluate)
-        labels, y, weights, residuals = parts[0]
+        labels, y, weights, residuals, _ = parts[0]
         if len(parts) > 1:
             labels = labels.append([part[0] for part in parts[1:]])
             y, weights, residuals = (np.concatenate([part[i] for part in parts]) for i in (1, 2, 3))
-        fitted = y - residuals
-        return RowValues(labels, y, weights, fitted, fitted, residuals)
+        fitted, shuffled = y - residuals, any(part[-1] for part in parts)
+        return RowValues(labels, y, weights, fitted, fitted, residuals, shuffled)
+
+    @cached_property
+    def refit_notes(self) -> list[str]:
+        """Say if the model could use rows that its search dropped for other terms' gaps."""
+        search = self.origin.search if self.origin else None
+        design = self.design if search is None else search.design
+        if not (design.rows.incomplete and self.design.inputs.also_complete):
+            return []
+        try:
+            with silenced():
+                n = Design.of(self.design.formula, replace(design.inputs, also_complete=())).rows.n
+        except DataError:
+            return []
+        inputs = self.design.inputs
+        how = f"update(fit, data={inputs.data_name})"
+        if inputs.holdouts is not None or any(is_array(getattr(inputs, v), v) for v in VECTORS):
+            how = f"{'lm' if self.glm is None else 'glm'}(fit.formula, {inputs.data_name}, ...)"
+        note = f"A refit would have {n:,} rows, not {design.rows.n:,}: use {how}."
+        return [note] if n > design.rows.n else []
 
     def by_row(self, values: np.ndarray) -> pd.Series:
         """Label one value per row with the data's index."""

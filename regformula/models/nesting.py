@@ -9,7 +9,7 @@ import numpy as np
 from regformula.errors import ModelError
 from regformula.formulas.design import Design
 from regformula.formulas.frame import Frame
-from regformula.formulas.values import Categories, Matrix
+from regformula.formulas.values import array_of
 from regformula.models.model import Model
 from regformula.numerics.factor import merge
 from regformula.numerics.least_squares import least_squares
@@ -17,14 +17,12 @@ from regformula.numerics.least_squares import least_squares
 
 def _same_variable(label: str, a: Design, b: Design) -> bool:
     if not (isinstance(a.rows, Frame) and isinstance(b.rows, Frame)):
-        return True
+        return a.formula.variables[label] == b.formula.variables[label]
     if a.rows.recipe.codings[label].contrast != b.rows.recipe.codings[label].contrast:
         return False
 
     def array(frame: Frame) -> np.ndarray:
-        value = frame.values[label]
-        values = value.codes if isinstance(value, Categories) else value
-        values = values.values if isinstance(values, Matrix) else np.asarray(values)
+        values = array_of(frame.values[label])
         return values if frame.used is None else values[..., frame.used]
 
     return np.array_equal(array(a.rows), array(b.rows))
@@ -63,6 +61,12 @@ def is_nested(small: Model, large: Model) -> bool:
         if (a.formula.offsets, a.inputs.offset) != (b.formula.offsets, b.inputs.offset):
             raise ModelError(
                 "Models on a Dask DataFrame can be compared only with the same offset."
+            )
+        shared = a.formula.used.keys() & b.formula.used.keys()
+        for label in (label for label in shared if not _same_variable(label, a, b)):
+            raise ModelError(
+                f"{label} was fitted with other values in each model, and on a Dask DataFrame "
+                "such terms cannot be compared. Write the values into the formulas."
             )
         both = Design.of(b.formula.widened(a.formula.terms, a.formula.variables), b.inputs).rows
         factor = merge(both.map(lambda p: replace(p, y=values(p), offset=None).factor(b.blocks)))

@@ -7,24 +7,14 @@ import pandas as pd
 
 from regformula.boundary import public
 from regformula.errors import ArgumentError, counted, listing, one_of, probability, warn
-from regformula.formulas.evaluate import Evaluator
+from regformula.formulas.caller import Env
 from regformula.formulas.frame import Frame
-from regformula.formulas.new_data import bind_new
+from regformula.formulas.new_data import bind_new, given_weights, new_source
 from regformula.formulas.source import Source
-from regformula.formulas.syntax import parse
 from regformula.models.model import Model, check_model
 from regformula.numerics.distributions import critical_value
 from regformula.numerics.factor import RowBlock
 from regformula.numerics.system import column_norms
-
-
-def new_source(newdata: Any) -> Source:
-    source = Source(newdata)
-    if source.lazy:
-        raise ArgumentError(
-            "New data must be in memory. With Dask, use data.map_partitions(fit.predict)."
-        )
-    return source
 
 
 def new_frame(fit: Model, source: Source, outcome: bool = False) -> Frame:
@@ -91,6 +81,7 @@ def predict(
     se_fit: bool = False,
     type: str | None = None,
     weights: Any = None,
+    env: Env = None,
 ) -> Any:
     """Predict the rows of the fit, or new ones.
 
@@ -107,7 +98,10 @@ def predict(
     type : {"link", "response", "terms"}, optional
         As in R, a glm predicts on the scale of the link by default.
     weights : array or str, optional
-        The new rows' weights, for the prediction intervals of a weighted fit.
+        The new rows' weights, for the prediction intervals of a weighted fit. A Series is aligned
+        by index.
+    env : dict, optional
+        As for `lm`.
 
     Returns
     -------
@@ -147,7 +141,7 @@ def predict(
     if band != "none":
         spread = rest[0]
         if band == "prediction":
-            precision = _new_weights(fit, frame, source, weights)
+            precision = _new_weights(fit, frame, source, weights, env)
             spread = np.hypot(spread, fit.noise_scale / np.sqrt(precision))
         ends = mean(eta - multiplier * spread), mean(eta + multiplier * spread)
         columns |= {"lwr": np.minimum(*ends), "upr": np.maximum(*ends)}
@@ -166,7 +160,9 @@ def labelled(columns: dict[str, np.ndarray], frame: Frame, source: Source | None
     return pd.DataFrame(values.T, source.index, list(columns), copy=False)
 
 
-def _new_weights(fit: Model, frame: Frame, source: Source | None, weights: Any) -> np.ndarray:
+def _new_weights(
+    fit: Model, frame: Frame, source: Source | None, weights: Any, env: Env
+) -> np.ndarray:
     if weights is None:
         if source is not None and fit.design.inputs.weights is not None:
             warn(
@@ -174,10 +170,4 @@ def _new_weights(fit: Model, frame: Frame, source: Source | None, weights: Any) 
                 "as in R. Pass `weights` for the new rows."
             )
         return frame.prior_weights
-    if isinstance(weights, str):
-        evaluator = Evaluator(source or fit.design.inputs.source, fit.design.inputs.portable(), {})
-        weights = evaluator.numbers(parse(weights))
-    values = np.array(weights, dtype=float, ndmin=1)
-    if len(values) not in (1, len(frame.index)) or np.any(values <= 0):
-        raise ArgumentError("`weights` needs one positive number, or one for each row of the data.")
-    return values if len(values) == 1 else values[frame.positions]
+    return given_weights(weights, frame.recipe, frame.source, env)[frame.positions]

@@ -1,13 +1,14 @@
 """What `print(fit)` shows, and the pieces that summaries share with it."""
 
 from regformula.errors import counted
+from regformula.formulas.capture import is_array
 from regformula.formulas.deparse import deparse_lines
 from regformula.formulas.design import Design
 from regformula.formulas.syntax import Call, Chain, Constant, Expression, Name
 from regformula.models.model import Model
 from regformula.numerics.families import as_family
 from regformula.tables.numbers import format_rounded
-from regformula.tables.table import Part, Vector
+from regformula.tables.table import Part, Vector, note_lines
 
 
 def call_text(design: Design) -> str:
@@ -24,7 +25,7 @@ def call_text(design: Design) -> str:
         ("subset", "weights", "offset") if family is None else ("weights", "subset", "offset")
     ):
         if (node := getattr(inputs, name)) is not None:
-            arguments[name] = Name(name) if node == Name(f"({name})") else node
+            arguments[name] = Name(name) if is_array(node, name) else node
     if inputs.contrasts:
         kinds = tuple(Constant(f"contr.{contrast.kind}") for contrast in inputs.contrasts.values())
         arguments["contrasts"] = Call("list", kinds, tuple(inputs.contrasts))
@@ -49,7 +50,7 @@ def model_parts(model: Model) -> list[Part]:
     if design.names:
         estimates = ["Coefficients:", Vector.of(design.names, model.linear.coefficients, 4, gap=2)]
     if model.glm is None:
-        return ["", "Call:", call_text(design), "", *estimates, ""]
+        return ["", "Call:", call_text(design), "", *estimates, *note_lines(model.refit_notes), ""]
     total = model.nobs - design.formula.intercept
     return [
         "",
@@ -62,4 +63,5 @@ def model_parts(model: Model) -> list[Part]:
         f"Null Deviance:\t    {format_rounded(model.null_deviance, 4)}",
         f"Residual Deviance: {format_rounded(model.deviance, 4)} "
         f"\tAIC: {format_rounded(glm_aic(model), 4)}",
+        *note_lines(model.refit_notes),
     ]

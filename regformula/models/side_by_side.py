@@ -11,12 +11,13 @@ from regformula.models.accessors import AIC
 from regformula.models.model import Model
 from regformula.tables.cells import Kind
 from regformula.tables.numbers import stars
-from regformula.tables.table import LEGEND, Part, Table
+from regformula.tables.table import LEGEND, Part, Table, note_lines
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class _SideBySide(Table):
     numbers: pd.DataFrame = field(default_factory=pd.DataFrame)
+    remarks: Sequence[str] = ()  # notes that follow the legend
 
     def to_frame(self) -> pd.DataFrame:
         """Give each model's unrounded estimates, standard errors and p-values."""
@@ -28,6 +29,7 @@ class _SideBySide(Table):
             "",
             "Standard errors in parentheses. AIC is that of AIC().",
             LEGEND,
+            *note_lines(self.remarks),
         ]
 
 
@@ -39,7 +41,9 @@ def _fixed(value: float, digits: int) -> str:
     return f"{value:.{max(digits, 1 - math.floor(math.log10(abs(value) or 1)))}f}"
 
 
-def side_by_side(fits: Sequence[Model], names: Sequence[str] | None, digits: int) -> Table:
+def side_by_side(
+    fits: Sequence[Model], names: Sequence[str] | None, digits: int, notes: Sequence[str]
+) -> Table:
     """Lay out estimates, with their stars and standard errors, over the measures of fit."""
     headings = [f"({i + 1})" for i in range(len(fits))] if names is None else list(map(str, names))
     if len(set(headings)) != len(fits) or len(headings) != len(fits):
@@ -67,4 +71,6 @@ def side_by_side(fits: Sequence[Model], names: Sequence[str] | None, digits: int
         cells += [f"{fit.nobs}   ", *(f"{_fixed(value, digits)}   " for value in measures.values())]
         columns[heading] = Kind.TEXT, cells
     labels = [*(label for term in terms for label in (term, "")), "Observations", *measures]
-    return _SideBySide(labels, columns, numbers=pd.concat(frames, axis=1, sort=False))
+    return _SideBySide(
+        labels, columns, remarks=notes, numbers=pd.concat(frames, axis=1, sort=False)
+    )

@@ -123,8 +123,8 @@ class Summary(Report):
             response = model.design.formula.response_label
             notes.append(f"The model is for the probability that {response} is {model.event!r}.")
         if model.origin is not None:
-            notes.append(f"After selection these p-values are too small. {model.origin.remedy}")
-        return [*parts, *note_lines(notes), ""]
+            notes.append(model.origin.p_value_note)
+        return [*parts, *note_lines(notes + model.refit_notes), ""]
 
     def _residual_parts(self) -> list[Part]:
         model = self.model

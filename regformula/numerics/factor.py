@@ -8,7 +8,7 @@ serves row blocks, folds and partitions alike.
 
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache, reduce
 from typing import TypeAlias
 
@@ -44,11 +44,14 @@ class Factor:
     shift: np.ndarray
     R: np.ndarray
     from_gram: bool = False
+    # Each predictor's relative rounding, if some were stored with less than a double's precision.
+    precision: np.ndarray | None = None
 
     def take(self, columns: Sequence[int]) -> "Factor":
         """Keep the constant, some predictors (counted from 0) and the response."""
         index = [0, *(column + 1 for column in columns), -1]
-        return Factor(self.n, self.shift[index], self.R[:, index], self.from_gram)
+        precision = None if self.precision is None else self.precision[list(columns)]
+        return Factor(self.n, self.shift[index], self.R[:, index], self.from_gram, precision)
 
     def about(self, shift: np.ndarray) -> np.ndarray:
         """Give the factor of the same rows under another shift."""
@@ -62,7 +65,7 @@ def merge(factors: Iterable[Factor]) -> Factor:
 
     def pair(a: Factor, b: Factor) -> Factor:
         R = triangle(np.concatenate([a.R, b.about(a.shift)]))
-        return Factor(a.n + b.n, a.shift, R, a.from_gram and b.from_gram)
+        return Factor(a.n + b.n, a.shift, R, a.from_gram and b.from_gram, a.precision)
 
     return reduce(pair, factors)
 
@@ -88,10 +91,13 @@ def triangle(matrix: np.ndarray) -> np.ndarray:
     return upper(householder(matrix)[0][: matrix.shape[1]])
 
 
-def reduce_rows(blocks: RowBlocks, n: int, width: int) -> Factor:
+def reduce_rows(
+    blocks: RowBlocks, n: int, width: int, precision: np.ndarray | None = None
+) -> Factor:
     """Reduce the rows that `blocks()` yields. The blocks are overwritten."""
     with all_threads() if width > 200 and n * width**2 > 1e9 else nullcontext():
-        return _reduce(blocks, n, width)
+        factor = _reduce(blocks, n, width)
+    return factor if precision is None else replace(factor, precision=precision)
 
 
 def _reduce(blocks: RowBlocks, n: int, width: int) -> Factor:

@@ -23,6 +23,12 @@ class Problem(NamedTuple):
     weights: np.ndarray
     offset: np.ndarray
     intercept: bool
+    precision: np.ndarray | None = None
+
+    def first(self, width: int) -> "Problem":
+        """Keep the first so many predictors."""
+        precision = None if self.precision is None else self.precision[:width]
+        return self._replace(X=self.X[:width], precision=precision)
 
     def linearised(self, eta: np.ndarray, mu: np.ndarray) -> tuple[Factor, np.ndarray]:
         """Reduce the weighted least-squares problem at a fit. Also gives its weights."""
@@ -39,7 +45,7 @@ class Problem(NamedTuple):
                 Z[0], Z[1:-1], Z[-1] = 1, self.X[:, rows], response[rows]
                 yield Z, weights[rows]
 
-        return reduce_rows(blocks, n, width)
+        return reduce_rows(blocks, n, width, self.precision)
 
 
 class Point(NamedTuple):

@@ -91,33 +91,44 @@ class _Models(NamedTuple):
 
 
 def every_error(
-    folds: Sequence[tuple[System, np.ndarray]],
+    folds: Sequence[tuple[System, np.ndarray, Sequence[Sequence[int]]]],
     leverage: np.ndarray | None,
-    groups: Sequence[Sequence[int]],
     margins: Sequence[Sequence[int]],
     forced: int,
     most: int,
 ) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
     """Score every subset of groups of columns. Yields membership masks, ranks and errors.
 
+    A fold is its training system, its passengers and its groups.
+
     The first `forced` groups are always in, each group comes after its margins, and a subset has at
     most `most`. Each term doubles the set of models by one step of Gram-Schmidt. Most models come
     late, when few columns are left to update, so a model costs a few passes over the passengers.
     """
-    order = [column for group in groups for column in group] + [-1]
+    widths = [max(map(len, each)) for each in zip(*(groups for *_, groups in folds))]
+    ends = np.cumsum(widths, dtype=int)
+    groups = [range(end - width, end) for end, width in zip(ends, widths)]
+    # A group that is narrower in some fold repeats its columns there, which adds nothing to a fit.
+    orders = [
+        [*(column for group, width in zip(own, widths) for column in np.resize(group, width)), -1]
+        for *_, own in folds
+    ]
 
     def stacked(matrices: Sequence[np.ndarray]) -> np.ndarray:
-        out = np.zeros((1, len(order), len(matrices), max(map(len, matrices))))
-        for i, matrix in enumerate(matrices):
+        out = np.zeros((1, len(orders[0]), len(matrices), max(map(len, matrices))))
+        for i, (matrix, order) in enumerate(zip(matrices, orders)):
             out[0, :, i, : len(matrix)] = matrix.T[order]
         return out
 
-    noise = np.array([1e-9 * system.spread + 1e-12 * system.size for system, _ in folds]).T
+    systems = [system for system, *_ in folds]
+    noise = np.transpose(
+        [(1e-9 * s.spread + 10 * s.rounding)[order] for s, order in zip(systems, orders)]
+    )
     models = _Models(
         np.zeros((1, len(groups)), dtype=bool),
         np.zeros(1, dtype=int),
-        stacked([system.A for system, _ in folds]),
-        stacked([rows for _, rows in folds]),
+        stacked([system.A for system in systems]),
+        stacked([rows for _, rows, _ in folds]),
         np.empty((1, 0)) if leverage is None else leverage[None],
     )
     for term in range(forced):

@@ -29,6 +29,7 @@ class LinearFit:
     residual_norm: float
     noise: float  # a norm of the response under this is rounding error
     scale: np.ndarray
+    precision: np.ndarray  # each predictor's relative rounding
     # One column for each aliased predictor: its product with an estimable, centred row is zero.
     null_space: np.ndarray
 
@@ -59,6 +60,17 @@ class LinearFit:
         rows = self.inverse * self.scale[self.kept, None]
         response = np.divide(self.explained_norm, self.residual_norm) ** 2
         return float(np.fmax(np.einsum("ij,ij->i", rows, rows).max(initial=1), response))
+
+    @property
+    def nearly_aliased(self) -> np.ndarray:
+        """Give the kept predictors whose own part is little more than their last digits."""
+        scale = self.scale[self.kept]
+        size = np.hypot(scale, self.root_weight * self.center[self.kept])
+        own_part = 1 / np.abs(self.inverse.diagonal())
+        # R aliases under 1e-7 of the size. A mere offset, as a timestamp has, is no cause to.
+        dropped_by_r = (own_part < 1e-7 * size) & (own_part < 1e-4 * scale)
+        near_rounding = (self.precision[self.kept] * size) @ np.abs(self.inverse) > 0.03
+        return self.kept[dropped_by_r | near_rounding]
 
     def spread(self, values: np.ndarray) -> np.ndarray:
         """Place one value per estimable coefficient among all, with NaN for the aliased."""
@@ -102,7 +114,9 @@ class LinearFit:
         """Tell which rows have a prediction that does not hang on the aliased coefficients."""
         off = np.abs(self.null_space.T @ (X - self.center[:, None]))
         sizes = np.abs(X - self.center[:, None]) + (self.scale / self.root_weight)[:, None]
-        slack = np.abs(self.null_space.T) @ (1e-6 * sizes + 1e-12 * np.abs(X))
+        slack = np.abs(self.null_space.T) @ (
+            1e-6 * sizes + 10 * self.precision[:, None] * np.abs(X)
+        )
         return ~(off > slack).any(axis=0)
 
     def moved(self, step: np.ndarray) -> "LinearFit":
@@ -130,7 +144,7 @@ def least_squares(factor: Factor, intercept: bool) -> LinearFit:
         null_space[kept] = -weights * scale[aliased] / scale[kept, None]
         null_space[aliased, range(len(aliased))] = 1
         # A constant column has only rounding error for a spread, and depends on no other.
-        null_space[np.ix_(kept, system.size[aliased] > 1e12)] = 0
+        null_space[np.ix_(kept, system.rounding[aliased] > 0.1)] = 0
     center, level = system.center[:-1], float(system.center[-1])
     return LinearFit(
         intercept=intercept,
@@ -145,5 +159,6 @@ def least_squares(factor: Factor, intercept: bool) -> LinearFit:
         residual_norm=float(np.sqrt(solution.rss) * unit),
         noise=float(np.sqrt(system.floor) * unit),
         scale=scale,
+        precision=system.precision[:-1],
         null_space=null_space,
     )

@@ -89,8 +89,8 @@ def additions(system: System, fit: Solution, groups: Sequence[Sequence[int]]) ->
         rotated = fit.rotate(system.A.T.take(np.append(stack, -1), axis=0).T).T
         residual, blocks = rotated[-1, k:], rotated[:-1].reshape(moves, d, -1)
         Q, L = _orthonormal(blocks[:, :, k:])
-        sizes = system.size[stack].max(axis=1) + system.size[fit.kept].max(initial=0)
-        clear = np.abs(L.diagonal(axis1=1, axis2=2)).min(axis=1) > _CLEARLY_NEW + 1e-9 * sizes
+        rounding = system.rounding[stack].max(axis=1) + system.rounding[fit.kept].max(initial=0)
+        clear = np.abs(L.diagonal(axis1=1, axis2=2)).min(axis=1) > _CLEARLY_NEW + 1e4 * rounding
         if not clear.all():
             positions, stack, blocks, Q, L = (a[clear] for a in (positions, stack, blocks, Q, L))
         if len(positions):

@@ -3,8 +3,8 @@
 Columns are taken left to right, as in R; LAPACK's pivoting would alias other columns than R does.
 Let e be a column's residual norm on the columns kept so far, and b its coefficients on them. It is
 aliased if e is within rounding error of the uncentred columns that make it up,
-1e-13 (|x| + sum |b_i| |x_i|), or is under 1e-9 of its own spread, which catches sums that were
-saved with 10 to 12 digits.
+r |x| + sum r_i |b_i| |x_i|, where r is 1e-13 for doubles and a coarser column's own precision. It
+is also aliased if e is under 1e-9 of its spread, which catches sums saved with 10 to 12 digits.
 """
 
 from collections import defaultdict
@@ -99,6 +99,11 @@ class System:
         self.scale = np.where(scale > 0, scale, 1.0)
         self.A = np.asfortranarray(A / self.scale)
         self.size, self.spread = size / self.scale, spread / self.scale
+        self.precision = np.full(len(size), _ROUNDING)
+        if factor.precision is not None:
+            self.precision[:-1] = np.maximum(factor.precision, _ROUNDING)
+        # The length of each column's rounding error.
+        self.rounding = self.precision * self.size
         # A residual sum of squares under this is rounding error: the fit is exact.
         self.floor = float(1e-15 * self.size[-1] + 1e-12) ** 2
 
@@ -157,9 +162,9 @@ class System:
 
     def _sound(self, columns: np.ndarray, inverse: np.ndarray, diagonal: np.ndarray) -> np.ndarray:
         """Apply the rank rule. A column of the inverse factor is (-b, 1) / e."""
-        rounding = (self.size[columns][..., None, :] @ np.abs(inverse))[..., 0, :]
+        rounding = (self.rounding[columns][..., None, :] @ np.abs(inverse))[..., 0, :]
         residual = np.abs(diagonal[..., : columns.shape[-1]])
-        return (rounding < 1 / _ROUNDING) & (residual > _SPREAD * self.spread[columns])
+        return (rounding < 1) & (residual > _SPREAD * self.spread[columns])
 
     def _independent(self, columns: Sequence[int], trusted: int) -> list[int]:
         """Walk the columns after the first `trusted`, by Gram-Schmidt applied twice."""
@@ -169,7 +174,7 @@ class System:
         if trusted:
             basis, R = np.linalg.qr(self.A[:, kept])
             Q[:trusted], inverse[:trusted, :trusted] = basis.T, lapack.dtrtri(R)[0]
-        size = np.append(self.size[kept], np.zeros(most - trusted))
+        rounding = np.append(self.rounding[kept], np.zeros(most - trusted))
         for column in columns[trusted:]:
             k = len(kept)
             if k == most:
@@ -180,9 +185,9 @@ class System:
                 continue
             rest -= (Q[:k] @ rest) @ Q[:k]
             e, b = np.sqrt(rest @ rest), inverse[:k, :k] @ along
-            if e > _ROUNDING * (self.size[column] + np.abs(b) @ size[:k]):
+            if e > self.rounding[column] + np.abs(b) @ rounding[:k]:
                 Q[k], inverse[:k, k], inverse[k, k] = rest / e, -b / e, 1 / e
-                size[k] = self.size[column]
+                rounding[k] = self.rounding[column]
                 kept.append(column)
         return kept
 

@@ -2,24 +2,21 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import reduce
 
 import numpy as np
 import pandas as pd
 
 from regformula.boundary import public
 from regformula.errors import ArgumentError, counted, probability
-from regformula.formulas.coding import factors_of
 from regformula.formulas.design import Design
-from regformula.formulas.frame import Frame
-from regformula.formulas.values import Categories
-from regformula.models.common_rows import check_comparable, on_common_rows
-from regformula.models.fitting import fit_design
+from regformula.models.common_rows import check_comparable, on_common_rows, refit
 from regformula.models.influence import PRESS
 from regformula.models.model import Model, check_model
 from regformula.models.nesting import nested_neighbours
 from regformula.models.side_by_side import side_by_side
 from regformula.selection import measures as measure
+from regformula.selection.prediction_error import Errors
+from regformula.selection.repeat import Repeater
 from regformula.selection.schemes import Scheme, check_scheme
 from regformula.selection.scorer import Scores
 from regformula.selection.search import make_scorer
@@ -43,44 +40,77 @@ class Comparison(Report):
     def __init__(self, fits: Sequence[Model], scheme: Scheme | None, alpha: float) -> None:
         self.models = on_common_rows(fits)
         check_comparable(self.models)
-        self.alpha, self.scheme, self._notes = alpha, scheme, []
+        self.alpha, self.scheme, self._refit_notes = alpha, scheme, []
         if lost := max(fit.nobs for fit in fits) - self.models[0].nobs:
-            self._notes.append(f"Refitted on the common rows, dropping {counted(lost, 'row')}.")
+            self._refit_notes.append(
+                f"Refitted on the common rows, dropping {counted(lost, 'row')}."
+            )
+        self._selected = [i for i, fit in enumerate(fits, 1) if fit.origin is not None]
+        self._validation_lines: list[str] = []
+        self._validation_notes: list[str] = []
+        errors = [Errors(*np.full((4, 1), np.nan))] * len(fits)
         designs = [fit.design for fit in self.models]
-        splits: Sequence[Splits | None] = [None] * len(fits)
         if scheme is not None:
-            splits = shared = _shared_splits(scheme, designs)
-            shared[0].warn_of_levels()
-            shared[0].check_room(max(fit.rank for fit in self.models))
-            self._notes += shared[0].notes()
+            errors, splits = self._validate(fits, scheme)
             if scheme.percent is not None:
+                self._refit_notes.append("Refitted on the training rows of the holdout.")
                 # For scoring, the training rows keep the levels that only the held-out rows have.
-                designs = [replace(d, rows=each.training()) for d, each in zip(designs, shared)]
-                self.models = [fit_design(design.restricted(design.rows)) for design in designs]
+                designs = [replace(d, rows=each.training()) for d, each in zip(designs, splits)]
+                pairs = zip(self.models, designs)
+                self.models = [refit(fit, design.restricted(design.rows)) for fit, design in pairs]
         self._nested = nested_neighbours(self.models)
-        self._measures = self._measure(designs, splits)
+        self._measures = self._measure(designs, errors)
         self._choices = measure.preferred(self._measures, self.models[0].nobs)
         self.best, self.best_by_validation = (
             self.models[self._choices[name]] if name in self._choices else None
             for name in ("aic", "cv")
         )
 
-    def _measure(
-        self, designs: Sequence[Design], splits: Sequence[Splits | None]
-    ) -> measure.Measures:
+    def _validate(self, fits: Sequence[Model], scheme: Scheme) -> tuple[list[Errors], list[Splits]]:
+        """Split the rows once, so that all models are judged on the same. Searches are repeated."""
+        first = self.models[0].design
+        scheme, predictors, splits = scheme.bound(first), [], []
+        for i, (fit, model) in enumerate(zip(fits, self.models), 1):
+            design, origin = model.design, fit.origin
+            own_scheme = scheme.paired(first.rows, design.rows)
+            if origin is not None and origin.search is not None:
+                repeater = Repeater(origin)
+                each = Splits(own_scheme, repeater.on_rows_of(design), design.formula.terms)
+                chosen, each = repeater.on_folds(each)
+                predictors.append(chosen[0])
+                self._validation_notes.append(
+                    f"Model {i}'s search is repeated in each training part."
+                )
+            else:
+                each = Splits(own_scheme, design)
+                each.check_room(model.rank)
+                scorer = make_scorer(design, design.blocks, fit=model)
+                predictors.append(scorer.predictors([design.blocks], each))
+            if origin is not None and not origin.is_repeatable:
+                self._validation_notes.append(
+                    f"Model {i} was edited after a search, so its validation error is optimistic."
+                )
+            splits.append(each)
+        splits = [each.shared_with(splits) for each in splits]
+        splits[0].warn_of_levels()
+        self._validation_lines = [f"Validation: {self.scheme}", splits[0].count_line()]
+        self._validation_notes += splits[0].notes()
+        family = self.models[0].family
+        return [each.errors(own, family) for each, own in zip(splits, predictors)], splits
+
+    def _measure(self, designs: Sequence[Design], errors: Sequence[Errors]) -> measure.Measures:
         largest = min(self.models, key=lambda fit: fit.df_residual)
         rows, scores = [], []
         if any(design.family is None for design in designs):
             # A gaussian glm's AIC has a constant that an lm's lacks. Beside an lm it goes without.
             designs = [replace(d, inputs=replace(d.inputs, family=None)) for d in designs]
-        for fit, design, each in zip(self.models, designs, splits):
+        for fit, design, own_errors in zip(self.models, designs, errors):
             scorer = make_scorer(design, design.blocks, fit=fit)
             scores.append(scorer.many([design.blocks]))
             rows.append(
-                {"n_terms": np.array([len(fit.terms)])}
-                | measure.fit_measures(scorer, scores[-1], (largest.noise_scale / scorer.unit) ** 2)
+                measure.fit_measures(scorer, scores[-1], (largest.noise_scale / scorer.unit) ** 2)
                 | ({"press": np.array([PRESS(fit)])} if fit.family.linear else {})
-                | measure.validation_measures(scorer, each, [design.blocks], scores[-1].rank)
+                | measure.error_measures(own_errors, fit.family)
             )
         columns = {name: np.concatenate([row[name] for row in rows]) for name in rows[0]}
         joined = Scores.joined(scores)
@@ -108,7 +138,15 @@ class Comparison(Report):
         digits : int
             The decimals to show; small values keep at least two significant digits.
         """
-        return side_by_side(self.models, names, digits)
+        notes = list(self._refit_notes)
+        if self._selected:
+            notes.append(f"{self._selected_models} from a search, so the stars are optimistic.")
+        return side_by_side(self.models, names, digits, notes)
+
+    @property
+    def _selected_models(self) -> str:
+        numbers = ", ".join(map(str, self._selected))
+        return f"Model {numbers} comes" if len(self._selected) == 1 else f"Models {numbers} come"
 
     @public
     def summary(self) -> Report:
@@ -126,6 +164,8 @@ class Comparison(Report):
                 else "leave no residuals to test with"
             )
             return f"Models {i} and {i + 1} {reason}."
+        if {i, i + 1}.intersection(self._selected):
+            return f"The test of models {i} and {i + 1} gives no verdict: it ignores the search."
         larger, smaller = (i + 1, i) if ranks[i] > ranks[i - 1] else (i, i + 1)
         shown = format_p_values([p], 4)[0]
         return (
@@ -136,7 +176,7 @@ class Comparison(Report):
     def _parts(self) -> list[Part]:
         count = len(self.models)
         parts: list[Part] = ["Comparison of models", "", f"Rows: {self.models[0].nobs:,} used"]
-        parts += [f"Validation: {self.scheme}"] * (self.scheme is not None) + [""]
+        parts += [*self._validation_lines, ""]
         for i, fit in enumerate(self.models, 1):
             parts += wrapped(f"Model {i}: {fit.formula}", 9)
         parts += measure.measure_tables(
@@ -145,30 +185,12 @@ class Comparison(Report):
         parts += [""] * (count > 1) + [
             line for i in range(1, count) for line in wrapped(self._verdict(i), 4)
         ]
-        return parts + measure.preference_lines(self._choices) + note_lines(self._notes)
-
-
-def _shared_splits(scheme: Scheme, designs: Sequence[Design]) -> list[Splits]:
-    """Split the rows once, with every design's factors in view, so all lose the same rows."""
-    first = designs[0]
-    terms = [term for design in designs for term in design.formula.terms]
-    frames = [design.rows for design in designs if isinstance(design.rows, Frame)]
-    if len(frames) < len(designs):
-        formulas = (design.formula for design in designs)
-        formula = reduce(lambda a, b: a.widened(b.terms, b.variables), formulas)
-        rows = Design.of(formula, first.inputs).rows
-        return [Splits(scheme.bound(first), rows, terms)] * len(designs)
-    values, codings = {}, {}
-    for frame, design in zip(frames, designs):
-        used = {label for term in design.formula.terms for label in term}
-        for label in used & factors_of(frame.recipe.codings):
-            codings[label] = frame.recipe.codings[label]
-            codes = np.zeros(len(frames[0].index), dtype=np.int32)
-            codes[frames[0].positions] = frame.codes(label)
-            values[label] = Categories(codes, codings[label].names)
-    union = replace(frames[0], values=values, recipe=replace(frames[0].recipe, codings=codings))
-    splits = Splits(scheme.bound(first), union, terms)
-    return [splits.on(frame) for frame in frames]
+        notes = [*self._refit_notes, *self._validation_notes]
+        if self._selected:
+            notes.append(
+                f"{self._selected_models} from a search: criteria and tests are optimistic."
+            )
+        return parts + measure.preference_lines(self._choices) + note_lines(notes)
 
 
 @public
@@ -180,7 +202,8 @@ def compare(*fits: Model, validation: Scheme | None = None, alpha: float = 0.05)
     *fits : Model
         Models of one response. They are refitted on their common rows if need be.
     validation : Scheme, optional
-        Adds held-out errors, from one split that all the models share.
+        Adds held-out errors, from one split that all the models share. A selected model's
+        search is repeated in each training part.
     alpha : float
         The level at which the report calls a larger model significantly better.
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import special
 
 from regformula.errors import ArgumentError, ModelError, one_of, probability
 from regformula.models.accessors import small_sample_penalty
@@ -12,8 +13,8 @@ from regformula.numerics.families import Family, gaussian
 from regformula.selection.scorer import Blocks, Scorer, Scores
 
 TITLES = {
-    "aic": "AIC", "aicc": "AICc", "bic": "BIC", "cp": "Cp", "adj_r2": "adjusted R-squared",
-    "press": "PRESS", "cv": "validation error", "p": "p-value",
+    "aic": "AIC", "aicc": "AICc", "bic": "BIC", "ebic": "EBIC", "cp": "Cp",
+    "adj_r2": "adjusted R-squared", "press": "PRESS", "cv": "validation error", "p": "p-value",
 }  # fmt: skip
 _LINEAR_ONLY = ("cp", "adj_r2", "press")
 
@@ -62,6 +63,9 @@ class Criterion:
     scale: float = 0
     enter: float = 0.05
     remove: float = 0.05
+    # For EBIC: how many terms a search may choose among, and how many more are always in.
+    free: int = 0
+    forced: int = 0
     n: int = 0
     family: Family = gaussian()  # noqa: RUF009
 
@@ -84,7 +88,11 @@ class Criterion:
 
     @property
     def by_likelihood(self) -> bool:
-        return self.name in ("aic", "aicc", "bic")
+        return self.name in ("aic", "aicc", "bic", "ebic")
+
+    @property
+    def counts_terms(self) -> bool:
+        return self.name == "ebic"
 
     @property
     def by_prediction(self) -> bool:
@@ -124,6 +132,8 @@ class Criterion:
         """Tell which models have too many coefficients to be judged at all."""
         if self.name == "aicc":
             return rank + (not self.family.fixed_dispersion) + 1 >= self.n
+        if self.name == "ebic":
+            return 2 * rank > self.n
         return (rank >= self.n) & (not self.family.fixed_dispersion)
 
     def penalty(self, rank: Any) -> Any:
@@ -133,7 +143,14 @@ class Criterion:
             )
         if self.name == "adj_r2":
             return -self.n * np.log(np.maximum(self.n - rank, 0))
-        return rank * (np.log(self.n) if self.name == "bic" else self.k)
+        return rank * (np.log(self.n) if self.name in ("bic", "ebic") else self.k)
+
+    def _choice_penalty(self, n_terms: Any) -> Any:
+        """Give what EBIC adds to BIC: twice the log of the ways to choose so many terms."""
+        if not self.counts_terms:
+            return 0
+        chosen = np.maximum(n_terms - self.forced, 0)
+        return -2 * (np.log1p(self.free) + special.betaln(chosen + 1, self.free - chosen + 1))
 
     def value(self, scores: Scores) -> Any:
         """Give the criterion where it has a standard scale, and else n times a log, as AIC is."""
@@ -143,12 +160,13 @@ class Criterion:
         elif self.name == "cp":
             value = scores.deviance / self.scale - self.n + self.penalty(scores.rank)
         else:
-            value = scores.misfit + self.penalty(scores.rank)
+            value = scores.misfit + self.penalty(scores.rank) + self._choice_penalty(scores.n_terms)
         return np.where(self.too_large(scores.rank), np.inf, value)
 
-    def line(self, rank: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def line(self, rank: np.ndarray, n_terms: Any = 0) -> tuple[np.ndarray, np.ndarray]:
         """Give a slope and shift under which a linear model's RSS ranks as `value` does."""
-        slope, shift = np.exp(np.minimum(self.penalty(rank) / self.n, 600)), np.zeros(len(rank))
+        penalty = self.penalty(rank) + self._choice_penalty(n_terms)
+        slope, shift = np.exp(np.minimum(penalty / self.n, 600)), np.zeros(len(rank))
         if self.name == "cp":
             slope, shift = np.ones(len(rank)), self.penalty(rank) * self.scale
         return slope, np.where(self.too_large(rank), np.inf, shift)
@@ -164,7 +182,7 @@ class Criterion:
             values = self.value(after)
             return np.where(allowed & ~np.isnan(values), values - self.value(before), np.inf)
         log_p = self.test(before, after).log_p
-        keys = np.where(adding, log_p - np.log(self.enter), self.remove - np.exp(log_p))
+        keys = np.where(adding, log_p - np.log(self.enter), np.log(self.remove) - log_p)
         keys = np.where(allowed & ~np.isnan(keys), keys, np.inf)
         # A term leaves whenever one can, and only otherwise does one enter.
         can_leave = ((keys < -self.tolerance) & ~adding).any(axis=0)

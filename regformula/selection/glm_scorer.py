@@ -16,7 +16,7 @@ from regformula.numerics.glm_problem import Problem
 from regformula.numerics.irls import GlmFit, irls
 from regformula.numerics.system import column_norms
 from regformula.selection.prediction_error import Predictor, error_sums
-from regformula.selection.scorer import Blocks, Scorer, Scores, neighbours
+from regformula.selection.scorer import Blocks, Scorer, Scores, columns_in, neighbours, sizes_around
 from regformula.selection.splits import Fold, Splits
 
 # One message names a cause; hundreds of candidates would only repeat it.
@@ -46,12 +46,17 @@ class _Fitter:
     """Fits subsets of the pool on one set of rows."""
 
     def __init__(self, scorer: "GlmScorer", frame: Frame) -> None:
-        self.scorer, self.frame = scorer, frame
+        self.scorer, self.frame, self.pool = scorer, frame, scorer.pool_for(frame.recipe.codings)
         # The last round's candidates, one of which is likely to be the next base.
         self._starts: dict[frozenset[Block], np.ndarray] = {}
 
+    def predictor(self, fits: _Fits) -> Predictor:
+        slopes, lesson = fits.coefficients[:, 1:], self.frame.lesson
+        level = np.where(np.isfinite(fits.deviance), fits.coefficients[:, 0], np.nan)
+        return Predictor(list(self.pool), np.zeros(slopes.shape[1]), level, slopes, lesson)
+
     def _blank(self, count: int) -> _Fits:
-        width = sum(map(len, self.scorer.pool.values()))
+        width = sum(map(len, self.pool.values()))
         unknown = np.full(count, np.nan)
         return _Fits(
             np.zeros(count, dtype=int), unknown, unknown.copy(), np.zeros((count, 1 + width))
@@ -62,7 +67,7 @@ class _Fitter:
 
     def _fit(self, blocks: Blocks, problem: Problem, fits: _Fits, i: int) -> GlmFit | None:
         """Fit one model as `glm` would, and write it at place i."""
-        scorer, columns = self.scorer, 1 + np.array(self.scorer.columns(blocks), dtype=int)
+        scorer, columns = self.scorer, 1 + np.array(columns_in(self.pool, blocks), dtype=int)
         known = self._starts.get(frozenset(blocks))
         start = None
         # Other fits converge slowly enough for the start to show in print, so they start as R's do.
@@ -108,15 +113,15 @@ class _Fitter:
         )
 
     def around(self, base: Blocks, drops: Sequence[int], adds: Blocks) -> _Fits:
-        pool, models = self.scorer.pool, neighbours(base, drops, adds)
+        pool, models = self.pool, neighbours(base, drops, adds)
         fits, problem = self._blank(1 + len(models)), self._problem([*base, *adds])
         edges = np.cumsum([0, *(len(pool[block]) for block in [*base, *adds])])
         groups = [range(start, stop) for start, stop in itertools.pairwise(edges)]
         width = int(edges[len(base)])
-        fit = self._fit(base, problem._replace(X=problem.X[:width]), fits, 0)
+        fit = self._fit(base, problem.first(width), fits, 0)
         self._starts = {}
         if models and fit is not None:
-            places = np.array([0, *(1 + column for column in self.scorer.columns([*base, *adds]))])
+            places = np.array([0, *(1 + column for column in columns_in(pool, [*base, *adds]))])
             for i, change, deviance, coefficients in fit_candidates(
                 problem, fit, width, [groups[place] for place in drops], groups[len(base) :]
             ):
@@ -164,16 +169,11 @@ class GlmScorer(Scorer):
         deviance = np.maximum(deviance, self._exact)
         return self.family.profile(deviance, self.n, self._weight) + (self._constant or 0)
 
-    def _predictor(self, fits: _Fits) -> Predictor:
-        slopes = fits.coefficients[:, 1:]
-        level = np.where(np.isfinite(fits.deviance), fits.coefficients[:, 0], np.nan)
-        return Predictor(list(self.pool), np.zeros(slopes.shape[1]), level, slopes)
-
-    def _scores(self, fit: Callable[[_Fitter], _Fits]) -> Scores:
+    def _scores(self, fit: Callable[[_Fitter], _Fits], n_terms: np.ndarray) -> Scores:
         fits = fit(self._fitter)
         error = np.full(len(fits.rank), 0.0 if self.splits else np.nan)
         for fitter, tested in self._folds.values():
-            predictor = self._predictor(fit(fitter))
+            predictor = fitter.predictor(fit(fitter))
             error += error_sums(tested, predictor, 0, self.family, 1)[-1]
         if self.splits is not None:
             error /= self.splits.scheme.repeats
@@ -181,15 +181,19 @@ class GlmScorer(Scorer):
         dispersion = fits.pearson / (self.n - fits.rank)
         if self.family.fixed_dispersion:
             dispersion = np.ones(len(error))
-        return Scores(fits.rank, fits.deviance, self.misfit(fits.deviance), error, dispersion)
+        return Scores(
+            fits.rank, fits.deviance, self.misfit(fits.deviance), error, dispersion, n_terms
+        )
 
     def many(self, models: Sequence[Blocks]) -> Scores:
         self.columns_of(models)
-        return self._scores(lambda fitter: fitter.many(models))
+        return self._scores(lambda fitter: fitter.many(models), np.array(list(map(len, models))))
 
     def around(self, base: Blocks, drops: Sequence[int], adds: Blocks) -> Scores:
         self.require([*base, *adds])
-        return self._scores(lambda fitter: fitter.around(base, drops, adds))
+        return self._scores(
+            lambda fitter: fitter.around(base, drops, adds), sizes_around(base, drops, adds)
+        )
 
     def wald(self, blocks: Blocks) -> Wald:
         return self._fitter.wald(blocks)
@@ -197,4 +201,6 @@ class GlmScorer(Scorer):
     def predictors(self, models: Sequence[Blocks], splits: Splits) -> dict[Fold, Predictor]:
         self.columns_of(models)
         fitters = self._fold_fitters(splits)
-        return {fold: self._predictor(fitter.many(models)) for fold, (fitter, _) in fitters.items()}
+        return {
+            fold: fitter.predictor(fitter.many(models)) for fold, (fitter, _) in fitters.items()
+        }

@@ -1,7 +1,8 @@
 """Scores linear models from the factor of their rows, and of each fold."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,9 +12,17 @@ from regformula.numerics.factor import Factor, RowBlock
 from regformula.numerics.families import gaussian
 from regformula.numerics.held_out import errors_of_chain, errors_of_models, errors_of_moves
 from regformula.numerics.moves import Moves, additions, drops
-from regformula.numerics.system import Solution, System
+from regformula.numerics.system import Solution, Solutions, System
 from regformula.selection.prediction_error import Predictor
-from regformula.selection.scorer import Blocks, Scorer, Scores, neighbours
+from regformula.selection.scorer import (
+    Blocks,
+    Pool,
+    Scorer,
+    Scores,
+    columns_in,
+    neighbours,
+    sizes_around,
+)
 from regformula.selection.splits import Fold, Splits
 
 Columns = Sequence[Sequence[int]]
@@ -30,6 +39,14 @@ def passengers(system: System, block: RowBlock) -> tuple[np.ndarray, np.ndarray]
 
 def _on_block(system: System, errors: Callable[..., np.ndarray], block: RowBlock) -> np.ndarray:
     return errors(*passengers(system, block))
+
+
+class FoldSystem(NamedTuple):
+    """A fold's training system, and its held-out factor in that system's units."""
+
+    system: System
+    held_out: np.ndarray
+    pool: Pool
 
 
 class LinearScorer(Scorer):
@@ -52,17 +69,20 @@ class LinearScorer(Scorer):
         known = self._known is not None and list(self._known[0]) == blocks
         self.factor = self._known[1] if self._known and known else self.rows.factor(blocks)
         self.system = System(self.factor, self.intercept)
-        self._fold_systems: dict[Splits, dict[Fold, tuple[System, np.ndarray]]] = {}
+        self._fold_systems: dict[Splits, dict[Fold, FoldSystem]] = {}
         self._last: dict[System, Solution] = {}
         size = float(self.system.scale[-1])
         self.unit = 1.0 if 1e-100 < size < 1e100 else size
         self.total = (size / self.unit) ** 2
 
-    def fold_systems(self, splits: Splits) -> dict[Fold, tuple[System, np.ndarray]]:
-        """Give each fold's training system, with its held-out factor in that system's units."""
+    def fold_systems(self, splits: Splits) -> dict[Fold, FoldSystem]:
         if splits not in self._fold_systems:
             self._fold_systems[splits] = {
-                fold: (system := System(training, self.intercept), system.align(held_out))
+                fold: FoldSystem(
+                    system := System(training, self.intercept),
+                    system.align(held_out),
+                    self.pool_for(splits.codings(fold)),
+                )
                 for fold, (training, held_out) in splits.factors(list(self.pool)).items()
             }
         return self._fold_systems[splits]
@@ -73,7 +93,13 @@ class LinearScorer(Scorer):
             return self.factor.take(self.columns(blocks))
         return None
 
-    def scores(self, kept: np.ndarray, rss: np.ndarray, error: np.ndarray | None = None) -> Scores:
+    def scores(
+        self,
+        kept: np.ndarray,
+        rss: np.ndarray,
+        n_terms: np.ndarray,
+        error: np.ndarray | None = None,
+    ) -> Scores:
         """Convert from the system's units. All exact fits tie, so that the smallest wins."""
         rank, floor = kept + self.intercept, self.system.floor
         deviance = np.maximum(rss, floor) * self.total
@@ -83,25 +109,25 @@ class LinearScorer(Scorer):
         else:
             error = np.maximum(error, 100 * floor) * self.total
             error[rank > (self.n if self.splits is None else self.splits.least_training)] = np.inf
-        return Scores(rank, deviance, misfit, error, deviance / (self.n - rank))
+        return Scores(rank, deviance, misfit, error, deviance / (self.n - rank), n_terms)
 
     def _over_rows(self, errors: Callable[..., np.ndarray]) -> np.ndarray:
         parts = self.rows.over_blocks(list(self.pool), partial(_on_block, self.system, errors))
         return np.sum(parts, axis=0)
 
-    def _over_folds(self, errors: Callable[[System, np.ndarray], np.ndarray]) -> np.ndarray:
+    def _over_folds(self, errors: Callable[[FoldSystem], np.ndarray]) -> np.ndarray:
         assert self.splits is not None
         parts = [
-            errors(system, rows) * (system.scale[-1] / self.system.scale[-1]) ** 2
-            for system, rows in self.fold_systems(self.splits).values()
+            errors(fold) * (fold.system.scale[-1] / self.system.scale[-1]) ** 2
+            for fold in self.fold_systems(self.splits).values()
         ]
         return np.sum(parts, axis=0) / self.splits.scheme.repeats
 
     def many(self, models: Sequence[Blocks]) -> Scores:
-        return self._many(self.columns_of(models), self.press)
+        return self._many(models, self.press)
 
     def press_of(self, models: Sequence[Blocks]) -> np.ndarray:
-        return self._many(self.columns_of(models), True).error
+        return self._many(models, True).error
 
     @property
     def full_rank(self) -> bool:
@@ -117,22 +143,32 @@ class LinearScorer(Scorer):
             ranks[stack.positions] = stack.kept.shape[1] + self.intercept
         return ranks
 
-    def _many(self, models: Columns, press: bool) -> Scores:
-        count = len(models)
+    def _solved(
+        self, fold: FoldSystem, models: Sequence[Blocks], columns: Columns
+    ) -> Iterator[Solutions]:
+        """Fit models in a fold, given their columns in the scorer's own pool."""
+        if fold.pool is not self.pool:
+            columns = [columns_in(fold.pool, blocks) for blocks in models]
+        return fold.system.solve_many(columns)
+
+    def _many(self, models: Sequence[Blocks], press: bool) -> Scores:
+        columns, count = self.columns_of(models), len(models)
         kept, rss, error = np.empty(count, dtype=int), np.empty(count), None
         fits = []
-        for stack in self.system.solve_many(models):
+        for stack in self.system.solve_many(columns):
             kept[stack.positions], rss[stack.positions] = stack.kept.shape[1], stack.rss
             fits += [stack] * press
-        if press and (chain := self.system.solve_chain(models)) is not None:
-            error = self._over_rows(partial(errors_of_chain, chain, list(map(len, models))))
+        if press and (chain := self.system.solve_chain(columns)) is not None:
+            error = self._over_rows(partial(errors_of_chain, chain, list(map(len, columns))))
         elif press:
             error = self._over_rows(partial(errors_of_models, fits, count))
         elif self.splits is not None:
             error = self._over_folds(
-                lambda system, rows: errors_of_models(system.solve_many(models), count, rows, None)
+                lambda fold: errors_of_models(
+                    self._solved(fold, models, columns), count, fold.held_out, None
+                )
             )
-        return self.scores(kept, rss, error)
+        return self.scores(kept, rss, np.array(list(map(len, models))), error)
 
     def _moves(
         self, system: System, columns: list[int], dropped: Columns, added: Columns
@@ -148,9 +184,14 @@ class LinearScorer(Scorer):
 
     def around(self, base: Blocks, drops: Sequence[int], adds: Blocks) -> Scores:
         self.require([*base, *adds])
-        columns, count = self.columns(base), len(drops) + len(adds)
-        groups = [self.pool[base[place]] for place in drops], [self.pool[block] for block in adds]
-        fit, moves = self._moves(self.system, columns, *groups)
+        count = len(drops) + len(adds)
+
+        def columns(pool: Pool) -> tuple[list[int], Columns, Columns]:
+            dropped = [pool[base[place]] for place in drops]
+            return columns_in(pool, base), dropped, [pool[block] for block in adds]
+
+        own = columns(self.pool)
+        fit, moves = self._moves(self.system, *own)
         kept, rss, error = np.full(1 + count, len(fit.kept)), np.full(1 + count, np.nan), None
         rss[0] = fit.rss
         for batch in moves:
@@ -159,12 +200,15 @@ class LinearScorer(Scorer):
         if self.press:
             error = self._over_rows(partial(errors_of_moves, fit, moves, count))
         elif self.splits is not None:
-            error = self._over_folds(
-                lambda system, rows: errors_of_moves(
-                    *self._moves(system, columns, *groups), count, rows, None
+
+            def in_fold(fold: FoldSystem) -> np.ndarray:
+                groups = own if fold.pool is self.pool else columns(fold.pool)
+                return errors_of_moves(
+                    *self._moves(fold.system, *groups), count, fold.held_out, None
                 )
-            )
-        scores = self.scores(kept, rss, error)
+
+            error = self._over_folds(in_fold)
+        scores = self.scores(kept, rss, sizes_around(base, drops, adds), error)
         # What the quick updates skipped for fear of aliasing gets the full rank rule.
         doubtful = np.isnan(rss if error is None else rss + error).nonzero()[0]
         if len(doubtful):
@@ -175,11 +219,12 @@ class LinearScorer(Scorer):
 
     def predictors(self, models: Sequence[Blocks], splits: Splits) -> dict[Fold, Predictor]:
         columns, predictors = self.columns_of(models), {}
-        for fold, (system, _) in self.fold_systems(splits).items():
-            slopes = np.zeros((len(models), len(system.scale) - 1))
-            for stack in system.solve_many(columns):
+        for fold, each in self.fold_systems(splits).items():
+            center, scale = each.system.center, each.system.scale
+            slopes = np.zeros((len(models), len(scale) - 1))
+            for stack in self._solved(each, models, columns):
                 slopes[stack.positions[:, None], stack.kept] = stack.slopes
-            slopes *= system.scale[-1] / system.scale[:-1]
-            level = np.full(len(models), system.center[-1])
-            predictors[fold] = Predictor(list(self.pool), system.center[:-1], level, slopes)
+            slopes *= scale[-1] / scale[:-1]
+            level, lesson = np.full(len(models), center[-1]), splits.lessons.get(fold)
+            predictors[fold] = Predictor(list(self.pool), center[:-1], level, slopes, lesson)
         return predictors

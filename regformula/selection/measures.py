@@ -24,6 +24,7 @@ _HEADINGS = {
     "aic": ("AIC", Kind.CRITERION),
     "aicc": ("AICc", Kind.CRITERION),
     "bic": ("BIC", Kind.CRITERION),
+    "ebic": ("EBIC", Kind.CRITERION),
     "cp": ("Cp", Kind.CRITERION),
     "press": ("PRESS", Kind.NUMBER),
     "cv_deviance": ("CV Dev", Kind.NUMBER),
@@ -40,14 +41,14 @@ _HEADINGS = {
 
 def in_order(measures: Measures) -> Measures:
     """Order columns as users see them."""
-    first = "n_terms n_coef deviance rss r2 adj_r2 sigma aic aicc bic cp press f lrt df1 df2 p"
+    first = "n_terms n_coef deviance rss r2 adj_r2 sigma aic aicc bic ebic cp press f lrt df1 df2 p"
     return {name: measures[name] for name in first.split() if name in measures} | measures
 
 
 def fit_measures(scorer: Scorer, scores: Scores, variance: float) -> Measures:
     """Give what needs no look at the rows. `variance` is Cp's, in the scorer's units."""
     n, family, squared = scorer.n, scorer.family, scorer.unit * scorer.unit
-    measures: Measures = {"n_coef": scores.rank}
+    measures: Measures = {"n_terms": scores.n_terms, "n_coef": scores.rank}
     if isinstance(scorer, LinearScorer):
         null = scorer.many([[]]).take(0)
         total = np.nan if scorer.system.floor >= null.deviance / scorer.total else null.deviance
@@ -81,9 +82,12 @@ def validation_measures(
             predictors = scorer.predictors(models[start : start + _BATCH], splits)
             errors[:, start : start + _BATCH] = splits.errors(predictors, scorer.family)
         errors[:, rank > splits.least_training] = np.nan
-    rmse, mae, r2_pred, deviance = Errors(*errors)
-    measures = {"rmse": rmse, "mae": mae, "r2_pred": r2_pred}
-    return measures if scorer.family.linear else measures | {"cv_deviance": deviance}
+    return error_measures(Errors(*errors), scorer.family)
+
+
+def error_measures(errors: Errors, family: Family) -> Measures:
+    measures = {"rmse": errors.rmse, "mae": errors.mae, "r2_pred": errors.r2_pred}
+    return measures if family.linear else measures | {"cv_deviance": errors.deviance}
 
 
 def neighbour_tests(scores: Scores, nested: Sequence[bool], n: int, family: Family) -> Measures:
@@ -104,7 +108,9 @@ def neighbour_tests(scores: Scores, nested: Sequence[bool], n: int, family: Fami
 def preferred(measures: Mapping[str, np.ndarray], n: int) -> dict[str, int]:
     """Find the model that each criterion prefers. A tie goes to the smaller model."""
     validation = measures.get("cv_deviance", measures["rmse"])
-    keys = {name: measures[name] for name in ("aic", "aicc", "bic", "cp") if name in measures}
+    keys = {
+        name: measures[name] for name in ("aic", "aicc", "bic", "ebic", "cp") if name in measures
+    }
     for name, values in (
         ("adj_r2", measures.get("sigma")),
         ("press", measures.get("press")),
@@ -143,7 +149,7 @@ def measure_tables(
             *Table(labels, {**leading, **columns}, digits=digits, starred=False)._parts(),
         ] * bool(columns)
 
-    shown_too = [extra] if extra in ("cp", "press") else []
+    shown_too = [extra] if extra in ("ebic", "cp", "press") else []
     fits = table(
         ["n_terms", "deviance", "adj_r2", "sigma", "aic", "aicc", "bic", *shown_too], first, 5
     )

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from regformula.formulas.coding import Block
-from regformula.formulas.frame import Frame
+from regformula.formulas.frame import Frame, Teacher
 from regformula.numerics.families import Family
 from regformula.numerics.least_squares import LinearFit
 
@@ -18,10 +18,14 @@ class Predictor(NamedTuple):
     center: np.ndarray
     level: np.ndarray
     slopes: np.ndarray
+    # What gives other rows these columns, if the training rows have learned their own.
+    lesson: Teacher | None = None
 
     @classmethod
-    def of(cls, blocks: Sequence[Block], fit: LinearFit) -> "Predictor":
-        return cls(blocks, fit.center, np.array([fit.level]), fit.slopes[None])
+    def of(
+        cls, blocks: Sequence[Block], fit: LinearFit, lesson: Teacher | None = None
+    ) -> "Predictor":
+        return cls(blocks, fit.center, np.array([fit.level]), fit.slopes[None], lesson)
 
 
 class Errors(NamedTuple):

@@ -1,7 +1,8 @@
 """The result of `select` and `best_subsets`."""
 
+import bisect
 from collections.abc import Callable, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,7 @@ from regformula.selection.scope import Candidate
 from regformula.selection.scorer import Blocks, Scores
 from regformula.selection.search import Run
 from regformula.selection.stepwise import Stepwise
+from regformula.selection.subsets import Subsets
 from regformula.tables.cells import Kind
 from regformula.tables.numbers import format_number
 from regformula.tables.table import Part, Report, Sections, note_lines, wrapped
@@ -30,8 +32,8 @@ _MOST_SHOWN = 60
 class _Models(Sequence[Model]):
     """Makes each model when it is first asked for."""
 
-    def __init__(self, run: Run, formula: Callable[[int], Formula], count: int) -> None:
-        self._run, self._formula, self._count = run, formula, count
+    def __init__(self, make: Callable[[int], Model], count: int) -> None:
+        self._make, self._count = make, count
         self._made: dict[int, Model] = {}
 
     def __len__(self) -> int:
@@ -43,7 +45,7 @@ class _Models(Sequence[Model]):
         if isinstance(i, range):
             return [self[each] for each in i]
         if i not in self._made:
-            self._made[i] = self._run.model(self._formula(i))
+            self._made[i] = self._make(i)
         return self._made[i]
 
     def __repr__(self) -> str:
@@ -56,7 +58,8 @@ class Selection(Report):
     Attributes
     ----------
     models : sequence of Model
-        In the order of `to_frame()`. Each is fitted when it is first used.
+        In the order of `to_frame()`. Each is fitted when it is first used. `validate` repeats the
+        search up to that model's own size, or its own step on the path.
     best : Model
         The end of the path, or the subset with the best criterion.
     best_by_validation : Model or None
@@ -76,9 +79,31 @@ class Selection(Report):
         self.run, self.candidates, self.scores = run, candidates, scores
         self.n_evaluated, self._formulas = evaluated, formulas
         self.is_path = formulas is not None
-        self.models = _Models(run, self.formula, len(candidates))
+        self.models = _Models(self._listed, len(candidates))
         order = ranked(run.criterion.value(scores), run.criterion.tolerance)
         self.best_index = len(candidates) - 1 if self.is_path else int(order[0])
+
+    @classmethod
+    def of(cls, run: Run, quiet: bool = False) -> "Selection":
+        method = run.search.method
+        if isinstance(method, Subsets):
+            return cls(run, *method.find(run.scorer, run.criterion, quiet))
+        formulas, models, scores, evaluated = [method.start], [], [], 1
+        for round_ in method.rounds(run.scorer, run.criterion):
+            models.append(round_.model)
+            scores.append(round_.current)
+            evaluated += len(round_.terms)
+            if round_.choice >= 0:
+                formulas.append(method.edited(formulas[-1], round_))
+        return cls(run, models, Scores(*map(np.array, zip(*scores))), evaluated, formulas)
+
+    def _listed(self, i: int) -> Model:
+        pick = partial(Run.after_moves, moves=i)
+        if not self.is_path:
+            size = len(self.candidates[i])
+            place = i - bisect.bisect_left(self.candidates, size, key=len)
+            pick = partial(Run.of_size, size=size, place=place)
+        return self.run.model(self.formula(i), pick, is_winner=i == self.best_index)
 
     def formula(self, i: int) -> Formula:
         return (
@@ -87,17 +112,22 @@ class Selection(Report):
             else self.run.search.scope.formula_of(self.candidates[i])
         )
 
-    @property
+    @cached_property
+    @public
     def best(self) -> Model:
-        return self.models[self.best_index]
+        return self.run.model(self.formula(self.best_index), Run.winner, is_winner=True)
 
     @property
+    def validation_index(self) -> int | None:
+        return measure.preferred(self.measures, self.run.scorer.n).get("cv")
+
+    @cached_property
     @public
     def best_by_validation(self) -> Model | None:
-        if self.run.splits is None:
+        choice = None if self.run.splits is None else self.validation_index
+        if choice is None:
             return None
-        choice = measure.preferred(self.measures, self.run.scorer.n).get("cv")
-        return None if choice is None else self.models[choice]
+        return self.run.model(self.formula(choice), _by_validation, is_winner=False)
 
     @cached_property
     def _blocks(self) -> list[Blocks]:
@@ -115,10 +145,10 @@ class Selection(Report):
         return full.dispersion if full.rank < scorer.n else np.nan
 
     def _measure(self, models: list[Blocks], scores: Scores) -> Measures:
-        scorer = self.run.scorer
+        scorer, criterion = self.run.scorer, self.run.criterion
         return {
-            "n_terms": np.array([len(blocks) for blocks in models]),
             **measure.fit_measures(scorer, scores, self._variance),
+            **({"ebic": criterion.value(scores)} if criterion.counts_terms else {}),
             **measure.validation_measures(scorer, self.run.splits, models, scores.rank),
         }
 
@@ -230,7 +260,8 @@ class Selection(Report):
             f"Terms: {len(scope.terms):,}{f' ({forced} forced)' * bool(forced)}. "
             f"Models evaluated: {self.n_evaluated:,}"
         )
-        parts += [f"Validation: {run.search.scheme}"] * (run.splits is not None)
+        if run.splits is not None:
+            parts += [f"Validation: {run.search.scheme}", run.splits.count_line()]
         null = self._measure([[]], run.scorer.many([[]]))
         names = {"aic": "AIC", "aicc": "AICc", "bic": "BIC", "rmse": "RMSE", "mae": "MAE"}
         known = [
@@ -273,6 +304,9 @@ class Selection(Report):
 
     def _notes(self, shown: int) -> list[str]:
         run, notes = self.run, []
+        if defaults := run.search.wide_defaults:
+            notes.append("There are as many columns as rows, so some would always fit the noise.")
+            notes.append(f"The default is therefore {' and '.join(defaults)}.")
         if len(self.candidates[self.best_index]) == len(run.search.scope.forced):
             base = "the forced terms" if run.search.scope.forced else "the null model"
             notes.append(f"No term improves on {base} by {TITLES[run.criterion.name]}.")
@@ -284,9 +318,17 @@ class Selection(Report):
             rows = listing(model.row_values.labels[leverages(model) == 1], 3)
             notes.append(f"PRESS is infinite where row {rows} has leverage 1.")
         notes += run.splits.notes() if run.splits else []
-        notes.append(f"P-values after selection are optimistic. {run.search.remedy}")
+        notes += self.best.refit_notes
+        assert self.best.origin is not None
+        notes.append(f"P-values after selection are optimistic. {self.best.origin.remedy}")
         if run.criterion.by_prediction:
             notes.append("The validation error is optimistic too, as it chose the model.")
         elif run.splits is not None and not run.search.holds_out:
             notes.append("So is the validation error: its rows helped to choose these models.")
         return notes
+
+
+def _by_validation(run: Run) -> Candidate:
+    selection = Selection.of(run, quiet=True)
+    choice = selection.validation_index
+    return selection.candidates[selection.best_index if choice is None else choice]

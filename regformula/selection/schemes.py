@@ -1,5 +1,6 @@
 """Ways to hold rows out: `kfold`, `holdout` and `folds`."""
 
+import numbers
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -7,10 +8,11 @@ import numpy as np
 
 from regformula.boundary import public
 from regformula.errors import ArgumentError, DataError, counted, number_in, whole_number
+from regformula.formulas.columns import read_python
 from regformula.formulas.design import Design
-from regformula.formulas.frame import Frame
+from regformula.formulas.frame import Frame, Rows, require_fixed_order
 from regformula.formulas.screening import missing_column_hint
-from regformula.formulas.source import aligned, read_python
+from regformula.formulas.source import Source, aligned
 from regformula.formulas.values import as_categories
 from regformula.numerics import draws
 
@@ -47,31 +49,58 @@ class Scheme:
             return replace(self, k=self.k and min(self.k, design.rows.n))
         source, frame = design.inputs.source, design.rows.in_memory("A split by labels or groups")
         name = "labels" if self.k is None else "groups"
-        if isinstance(self.groups, str):
-            if self.groups not in source:
-                hint = missing_column_hint(self.groups, source)
-                raise DataError(f"No column {self.groups!r} in the data, for `{name}`.{hint}")
-            value = source.read(self.groups, {})
-        else:
-            value = read_python(aligned(self.groups, source, name), name)
-        codes = as_categories(value).codes
-        if len(codes) == frame.n != len(source):
-            codes = np.full(len(source), -1)
-            codes[frame.positions] = as_categories(value).codes
-        if len(codes) != len(source):
-            raise DataError(
-                f"`{name}` has {counted(len(codes), 'value')} and the data have "
-                f"{counted(len(source), 'row')}. Give one for each row."
-            )
+        codes = self._read_groups(source, frame, name) if self.codes is None else self.codes
         if np.any(unlabelled := codes[frame.positions] < 0):
             row = frame.row_labels[unlabelled.argmax()]
             raise DataError(f"`{name}` is missing in row {str(row)!r}. Give one for each row.")
         count = len(np.unique(codes[frame.positions]))
         return replace(self, codes=codes, k=self.k and min(self.k, count))
 
+    def _read_groups(self, source: Source, frame: Frame, name: str) -> np.ndarray:
+        if isinstance(self.groups, str):
+            if self.groups not in source:
+                hint = missing_column_hint(self.groups, source)
+                raise DataError(f"No column {self.groups!r} in the data, for `{name}`.{hint}")
+            value = source.read(self.groups)
+        else:
+            value = read_python(aligned(self.groups, source, name), name)
+        codes = as_categories(value).codes
+        if len(codes) == frame.n != len(source):
+            return _spread(codes, frame)
+        if len(codes) != len(source):
+            raise DataError(
+                f"`{name}` has {counted(len(codes), 'value')} and the data have "
+                f"{counted(len(source), 'row')}. Give one for each row."
+            )
+        return codes
+
+    def paired(self, first: Rows, other: Rows) -> "Scheme":
+        """Give the bound scheme that splits the same rows, as they lie in another table, alike."""
+        if not (isinstance(first, Frame) and isinstance(other, Frame)):
+            return self
+        if len(first.index) == len(other.index) and np.array_equal(
+            first.positions, other.positions
+        ):
+            return self
+        keys = first.positions if self.codes is None else self.codes[first.positions]
+        return replace(self, codes=_spread(keys, other))
+
+    def held_out(self, frame: Frame, rows: np.ndarray) -> np.ndarray:
+        """Mark in the table some rows in use, and the unused rows of their groups."""
+        if self.codes is not None:
+            return np.isin(self.codes, self.codes[frame.positions[rows]], kind="table")
+        mask = np.zeros(len(frame.index), dtype=bool)
+        mask[rows if frame.used is None else frame.used[rows]] = True
+        return mask
+
+    def n_fitted(self, n: int) -> int:
+        """Count the rows that reported models are fitted on."""
+        return n if self.percent is None else n - int(n * self.percent / 100 + 0.5)
+
     def assign(self, frame: Frame) -> np.ndarray:
         """Give each row's fold, counted from 0, in each repeat. -1 is never held out."""
         if frame.place is not None:
+            require_fixed_order(frame.shuffled)
             start, total = frame.place
             return self._shuffle(start, start + frame.n, total)
         if self.codes is None and np.all(np.diff(frame.positions) > 0):
@@ -107,6 +136,13 @@ class Scheme:
                 f"There are too few rows for this validation ({self}): of {n:,}, it would hold out "
                 f"{sizes.max(initial=0):,} at a time. Use more rows, or more and smaller folds."
             )
+
+
+def _spread(codes: np.ndarray, frame: Frame) -> np.ndarray:
+    """Place a code for each row in use among the table's rows. The others get -1."""
+    by_table_row = np.full(len(frame.index), -1)
+    by_table_row[frame.positions] = codes
+    return by_table_row
 
 
 @public
@@ -166,6 +202,16 @@ def folds(labels: Any) -> Scheme:
 def check_scheme(validation: object) -> Scheme | None:
     if validation is None or isinstance(validation, Scheme):
         return validation
+    meant = ""
+    if isinstance(validation, numbers.Integral) and int(validation) > 1:
+        meant = f" For that many folds, write kfold({validation})."
+    elif isinstance(validation, float) and 0.05 <= validation <= 0.9:
+        meant = f" For that share, write holdout({100 * validation:g})."
+    elif isinstance(validation, str):
+        meant = f" For the labels in a column, write folds({validation!r})."
+    elif any(validation is maker for maker in (kfold, holdout, folds)):
+        meant = " Call it, with parentheses."
     raise ArgumentError(
-        f"`validation` must be kfold(...), holdout(...) or folds(...), not {validation!r:.60}."
+        "A validation scheme is kfold(...), holdout(...) or folds(...), "
+        f"not {validation!r:.60}.{meant}"
     )

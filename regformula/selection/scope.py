@@ -165,3 +165,14 @@ class Scope:
         free = len(self.terms) - len(self.forced)
         # Beyond this the count is past every limit, and only takes long to work out.
         return sum(math.comb(free, size) for size in range(min(most - len(self.forced), 200) + 1))
+
+    def has_at_most(self, limit: int, most: int) -> bool:
+        """Tell whether the legal models of up to `most` terms are within a limit."""
+        return self.count(most) <= limit or self.every_model(most, limit) is not None
+
+    def most_terms_within(self, limit: int) -> int:
+        """Give a number of terms up to which the subsets are within a limit."""
+        most = len(self.forced)
+        while most < len(self.terms) and self.count(most + 1) <= limit:
+            most += 1
+        return most

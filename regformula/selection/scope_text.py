@@ -1,28 +1,54 @@
 """Reads the ways in which users name terms: formulas, models and lists of labels."""
 
+from dataclasses import dataclass
+
 from regformula.errors import ArgumentError, ModelError, listing, suggestion
+from regformula.formulas.caller import Env
+from regformula.formulas.capture import captured, recaptured
 from regformula.formulas.deparse import deparse
-from regformula.formulas.syntax import Name
+from regformula.formulas.design import Design
+from regformula.formulas.syntax import Expression, Name, parse
 from regformula.formulas.terms import Formula, Term, edit_formula, term_label
 from regformula.models.model import Model
+from regformula.selection.origin import Origin
 
 
-def read_terms(base: Formula, value: object, argument: str) -> Formula:
-    """Read terms beside a model's formula, for which a dot stands."""
-    if isinstance(value, Model):
-        return value.design.formula
-    if isinstance(value, list | tuple | set) and all(isinstance(item, str) for item in value):
-        # A bare column name needs no backticks here.
-        quoted = (
-            label if (label := deparse(Name(item))) in base.variables else item for item in value
+@dataclass(frozen=True, eq=False)
+class Terms:
+    """Some terms as the user named them. What a dot stands for is not yet settled."""
+
+    named: Expression | Formula
+    # A list keeps its own spelling of an interaction, where R respells a formula.
+    is_list: bool = False
+    # If the terms are those of a model that a search chose from these rows.
+    origin: Origin | None = None
+
+    @classmethod
+    def read(cls, value: object, design: Design, argument: str, env: Env) -> "Terms":
+        source = design.inputs.source
+        if isinstance(value, Model):
+            formula = value.design.formula
+            if source.has_rows_of(value.design.inputs.source):
+                return cls(formula, origin=value.origin)
+            origin = value.origin and value.origin.edited(same_table=False)
+            return cls(formula.mapped(lambda node: recaptured(node, source, env)), origin=origin)
+        if isinstance(value, list | tuple | set) and all(isinstance(item, str) for item in value):
+            # A bare column name needs no backticks here.
+            labels = (deparse(Name(item)) if item in source else item for item in value)
+            return cls(captured(parse(" + ".join(labels) or "1"), source, env), is_list=True)
+        if isinstance(value, str):
+            return cls(captured(parse(value), source, env))
+        raise ArgumentError(
+            f"`{argument}` takes a formula such as '~ x + z', a model, or a list of term labels, "
+            f"not {type(value).__name__}."
         )
-        return edit_formula(base, " + ".join(quoted) or "1")
-    if isinstance(value, str):
-        return edit_formula(base, value).simplified()
-    raise ArgumentError(
-        f"`{argument}` takes a formula such as '~ x + z', a model, or a list of term labels, "
-        f"not {type(value).__name__}."
-    )
+
+    def beside(self, base: Formula) -> Formula:
+        """Let a dot stand for a model's terms."""
+        if isinstance(self.named, Formula):
+            return self.named
+        formula = edit_formula(base, self.named)
+        return formula if self.is_list else formula.simplified()
 
 
 def terms_within(wanted: Formula, formula: Formula, argument: str) -> tuple[Term, ...]:

@@ -9,13 +9,14 @@ import numpy as np
 
 from regformula import limits
 from regformula.errors import warn
-from regformula.formulas.coding import Block, column_ranges, factors_of
+from regformula.formulas.coding import Block, Codings, column_ranges, factors_of
 from regformula.formulas.frame import Frame, Rows
 from regformula.numerics.families import Family
 from regformula.selection.prediction_error import Predictor
 from regformula.selection.splits import Fold, Splits
 
 Blocks = Sequence[Block]
+Pool = dict[Block, range]
 # A scope is coded whole, in one pass over the rows, unless it is wider than this.
 _WHOLE_SCOPE = 1200
 
@@ -30,6 +31,7 @@ class Scores(NamedTuple):
     # PRESS, or the held-out squared error or deviance, if the scorer was asked for it.
     error: Any
     dispersion: Any
+    n_terms: Any
 
     def take(self, index: Any) -> "Scores":
         return Scores(*[values[index] for values in self])
@@ -53,7 +55,7 @@ class Scorer(ABC):
         self.rows, self.family, self.intercept, self.splits = rows, family, intercept, splits
         self.n = rows.n
         self.problems: dict[str, None] = {}
-        self.pool: dict[Block, range] = {}
+        self.pool: Pool = {}
         self._built = False
         codings = rows.recipe.codings
         width = sum(block.width(codings) for block in scope)
@@ -83,9 +85,14 @@ class Scorer(ABC):
         width = sum(block.width(self.rows.recipe.codings) for block in blocks)
         return width <= min(limits.DESIGN_COLUMNS, max(_WHOLE_SCOPE, 2 * self.n))
 
+    def pool_for(self, codings: Codings) -> Pool:
+        """Lay out the pool's blocks under other codings, such as a training part has learned."""
+        if codings is self.rows.recipe.codings:
+            return self.pool
+        return dict(zip(self.pool, column_ranges(list(self.pool), codings)))
+
     def columns(self, blocks: Blocks) -> list[int]:
-        pool = self.pool
-        return [column for block in blocks for column in pool[block]]
+        return columns_in(self.pool, blocks)
 
     def columns_of(self, models: Sequence[Blocks]) -> list[list[int]]:
         self.require(dict.fromkeys(block for model in models for block in model))
@@ -120,3 +127,12 @@ def _every_coding(blocks: Blocks, factors: set[str]) -> list[Block]:
 def neighbours(base: Blocks, drops: Sequence[int], adds: Blocks) -> list[Blocks]:
     smaller: list[Blocks] = [[*base[:place], *base[place + 1 :]] for place in drops]
     return smaller + [[*base, block] for block in adds]
+
+
+def sizes_around(base: Blocks, drops: Sequence[int], adds: Blocks) -> np.ndarray:
+    """Count the terms of a model, then of its neighbours."""
+    return len(base) + np.array([0] + [-1] * len(drops) + [1] * len(adds))
+
+
+def columns_in(pool: Pool, blocks: Blocks) -> list[int]:
+    return [column for block in blocks for column in pool[block]]

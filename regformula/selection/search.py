@@ -1,6 +1,7 @@
 """A search as a value, which can be run again on other rows."""
 
-from collections.abc import Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -9,8 +10,9 @@ import numpy as np
 from regformula.errors import DataWarning, ModelError, counted, warn
 from regformula.formulas.design import Design, glm_problem
 from regformula.formulas.frame import Rows
-from regformula.formulas.terms import Formula, Term
+from regformula.formulas.terms import Formula
 from regformula.models.fitting import fit_design
+from regformula.models.health import warn_of_problems
 from regformula.models.model import Model
 from regformula.numerics.families import are_counts, gaussian
 from regformula.numerics.irls import irls
@@ -18,13 +20,17 @@ from regformula.numerics.least_squares import LinearFit, least_squares
 from regformula.selection.criteria import Criterion
 from regformula.selection.glm_scorer import GlmScorer
 from regformula.selection.linear_scorer import LinearScorer
+from regformula.selection.origin import Origin, Pick
 from regformula.selection.prediction_error import Predictor
-from regformula.selection.schemes import Scheme, check_scheme, kfold
+from regformula.selection.schemes import Scheme, kfold
 from regformula.selection.scope import Candidate, Scope
 from regformula.selection.scorer import Blocks, Scorer
 from regformula.selection.splits import Splits
 from regformula.selection.stepwise import Stepwise
 from regformula.selection.subsets import Subsets
+
+# Names the starting model among the models that a search is given.
+START = "start"
 
 
 def make_scorer(
@@ -49,18 +55,21 @@ def make_scorer(
     return LinearScorer(rows, intercept, scope, splits, press, known, constant)
 
 
-def with_candidates(fit: Model, terms: Sequence[Term], known: Formula) -> Design:
-    """Extend a model's design to more terms, dropping once the rows that any of them lacks."""
-    design = fit.design
-    present = set(map(frozenset, design.formula.terms))
-    new = [term for term in terms if frozenset(term) not in present]
-    formula = design.formula.widened(new, known.variables)
-    if all(label in design.rows.recipe.codings for term in new for label in term):
+def extended(formula: Formula, additions: Formula) -> Formula:
+    """Append the terms that a formula lacks. Its own variables keep their values."""
+    present = set(map(frozenset, formula.terms))
+    new = [term for term in additions.terms if frozenset(term) not in present]
+    return formula.widened(new, {**additions.variables, **formula.used}) if new else formula
+
+
+def with_candidates(design: Design, additions: Formula) -> Design:
+    """Extend a design to more terms, dropping once the rows that any of them lacks."""
+    formula, known = extended(design.formula, additions), design.rows.recipe.variables
+    if all(
+        known.get(label) is node or known.get(label) == node for label, node in formula.used.items()
+    ):
         return replace(design, formula=formula)
-    wider = Design.of(
-        formula.with_clues(known),
-        design.inputs,
-    )
+    wider = Design.of(formula.with_clues(additions), design.inputs)
     if lost := design.rows.n - wider.rows.n:
         warn(
             f"Dropped {counted(lost, 'more row')} with missing values in the candidate terms. "
@@ -70,18 +79,47 @@ def with_candidates(fit: Model, terms: Sequence[Term], known: Formula) -> Design
     return wider
 
 
+def is_wide(design: Design, scope: Scope, scheme: Scheme | None) -> bool:
+    """Tell whether the candidates have as many columns as the search has rows."""
+    n, codings = design.rows.n, design.rows.recipe.codings
+    columns = design.formula.intercept + sum(block.width(codings) for block in scope.full_blocks)
+    return columns >= (n if scheme is None else scheme.n_fitted(n))
+
+
+@dataclass(frozen=True, eq=False)
+class Plan(ABC):
+    """What the user asked for."""
+
+    start: Formula
+    # By argument, the origins of the selected models that were given.
+    earlier: Mapping[str, Origin]
+    scheme: Scheme | None
+    power_hierarchy: bool
+
+    @abstractmethod
+    def additions(self, given: Mapping[str, Formula]) -> Formula:
+        """Give the terms that may join the starting model's."""
+
+    @abstractmethod
+    def search(self, design: Design, given: Mapping[str, Formula]) -> "Search":
+        """Make the search of a design that has those terms."""
+
+
 @dataclass(frozen=True, eq=False)
 class Search:
     """Which models to try, how to judge them, and the design that holds every candidate."""
 
+    plan: Plan
     design: Design
     method: Stepwise | Subsets
     criterion: Criterion
     scheme: Scheme | None
+    # The arguments that took another default than usual, because the design is wide.
+    wide_defaults: tuple[str, ...] = ()
 
     @classmethod
     def of(
-        cls, design: Design, method: Stepwise | Subsets, criterion: Criterion, validation: object
+        cls, plan: Plan, design: Design, method: Stepwise | Subsets, criterion: Criterion
     ) -> "Search":
         """Check a user's choices against the model."""
         criterion.check(design.family or gaussian())
@@ -92,23 +130,37 @@ class Search:
                 f"{design.formula.response_label!r} is not whole numbers. Model the counts with "
                 "an offset, or use the quasipoisson family with criterion='p' or 'cv'."
             )
-        scheme = check_scheme(validation) or (kfold() if criterion.name == "cv" else None)
-        return cls(design, method, criterion, scheme and scheme.bound(design))
+        forced = len(method.scope.forced)
+        criterion = replace(criterion, free=len(method.scope.terms) - forced, forced=forced)
+        scheme = plan.scheme or (kfold().bound(design) if criterion.name == "cv" else None)
+        # The columns of earlier searches count as in use, so that a pickle can repeat them.
+        for earlier in filter(None, (origin.search for origin in plan.earlier.values())):
+            source = design.inputs.source.also_using(earlier.design.inputs.source)
+            design = replace(design, inputs=replace(design.inputs, source=source))
+        return cls(plan, design, method, criterion, scheme)
 
     @property
     def scope(self) -> Scope:
         return self.method.scope
 
     @property
-    def remedy(self) -> str:
-        """Name the calls that allow for this search."""
-        linear = (self.design.family or gaussian()).linear
-        followed = linear and not self.criterion.by_prediction
-        return f"See {'selective' if followed else 'stability'}(), validate()."
+    def earlier(self) -> Mapping[str, Origin]:
+        return self.plan.earlier
+
+    @property
+    def is_wide(self) -> bool:
+        return is_wide(self.design, self.scope, self.scheme)
 
     @property
     def holds_out(self) -> bool:
         return self.scheme is not None and self.scheme.percent is not None
+
+    @property
+    def folds(self) -> Scheme | None:
+        """Give the folds of this search, or else of one that it built on. Groups come first."""
+        own = [] if self.holds_out else [self.plan.scheme]
+        schemes = [s for s in (*own, *(each.folds for each in self.earlier.values())) if s]
+        return min(schemes, key=lambda scheme: scheme.groups is None, default=None)
 
 
 class Run:
@@ -134,7 +186,9 @@ class Run:
     @cached_property
     def splits(self) -> Splits | None:
         scheme = self.search.scheme
-        return None if scheme is None else Splits(scheme, self.rows, self.search.scope.terms)
+        return (
+            None if scheme is None else Splits(scheme, replace(self.search.design, rows=self.rows))
+        )
 
     def winner(self) -> Candidate:
         """Search quietly, and give only the chosen terms."""
@@ -142,9 +196,23 @@ class Run:
         if isinstance(method, Subsets):
             alone = replace(method, nbest=1, per_size=False)
             return alone.find(self.scorer, self.criterion, quiet=True)[0][0]
-        for round_ in method.rounds(self.scorer, self.criterion):
+        return self.after_moves(method.steps)
+
+    def after_moves(self, moves: int) -> Candidate:
+        """Give the model on the path after so many moves, or its last."""
+        method = self.search.method
+        assert isinstance(method, Stepwise)
+        for round_ in replace(method, steps=moves).rounds(self.scorer, self.criterion):
             model = round_.model
         return model
+
+    def of_size(self, size: int, place: int) -> Candidate:
+        """Give the subset in some place among those of a size, or the nearest that there is."""
+        method = self.search.method
+        assert isinstance(method, Subsets)
+        most = max(min(size, method.max_terms), len(method.scope.forced))
+        listing = replace(method, nbest=place + 1, per_size=True, max_terms=most)
+        return listing.find(self.scorer, self.criterion, quiet=True)[0][-1]
 
     def estimates_and_scale(self, model: Candidate) -> tuple[LinearFit, float]:
         """Fit a candidate as the search codes it. Also gives the root of its dispersion."""
@@ -164,7 +232,9 @@ class Run:
         return self.estimates_and_scale(model)[0]
 
     def predictor(self, model: Candidate) -> Predictor:
-        return Predictor.of(self.search.scope.blocks(model), self.estimates(model))
+        return Predictor.of(
+            self.search.scope.blocks(model), self.estimates(model), self.training.lesson
+        )
 
     @cached_property
     def _reported(self) -> Design:
@@ -175,23 +245,41 @@ class Run:
             )
         return design.restricted(self.training) if self.search.holds_out else design
 
-    def model(self, formula: Formula) -> Model:
+    def model(self, formula: Formula, pick: Pick, is_winner: bool) -> Model:
         """Make an ordinary model of a candidate, on the rows of the search."""
         design, factor = replace(self._reported, formula=formula), None
-        same_levels = design.rows.recipe.codings == self.rows.recipe.codings
+        same_levels = design.rows.recipe.codings == self.training.recipe.codings
         if isinstance(self.scorer, LinearScorer) and same_levels:
             factor = self.scorer.factor_of(design.blocks)
-        return replace(fit_design(design, factor), origin=self.search)
+        origin = Origin(self.search, pick, is_winner, not same_levels, self.search.folds)
+        return replace(fit_design(design, factor), origin=origin)
 
-    def warn_of_candidates(self) -> None:
-        """Pass on the trouble that any candidate ran into, and name the rows left unvalidated."""
-        self.scorer.warn_of_problems()
+    def warn_of_result(self, best: Model) -> None:
+        """Pass on the trouble that the winner or any candidate ran into."""
         if self.splits is not None:
             self.splits.warn_of_levels()
+        separates = best.glm is not None and best.glm.separated is not None
+        is_full = 2 * best.rank > best.nobs or (separates and best.deviance < 1e-3)
+        if not is_full or self.criterion.counts_terms or not self.search.is_wide:
+            self.scorer.warn_of_problems()
+            warn_of_problems(best)
+            return
+        remedy = "criterion='ebic', which allows for their number"
+        if not Criterion("ebic").applies_to(best.family):
+            remedy = "criterion='p' with a small `alpha`"
+        warn(
+            f"The search by {self.criterion.title} has saturated, with {best.rank:,} coefficients "
+            f"for {best.nobs:,} rows. With as many candidate columns as rows, some will always "
+            f"fit the noise. Use a forward search by {remedy}."
+        )
 
-    def check_start(self, model: Candidate) -> None:
+    def check_start(self) -> None:
         """Look at the model that a search starts from, before it moves."""
-        scorer, blocks = self.scorer, self.search.scope.blocks(model)
+        scope, method = self.search.scope, self.search.method
+        model = tuple(sorted(scope.forced))
+        if isinstance(method, Stepwise):
+            model = scope.find(method.start.terms)
+        scorer, blocks = self.scorer, scope.blocks(model)
         codings = self.rows.recipe.codings
         columns = scorer.intercept + sum(block.width(codings) for block in blocks)
         tight = min(scorer.n, self.splits.least_training if self.splits else scorer.n) <= columns

@@ -7,13 +7,14 @@ import numpy as np
 
 from regformula.boundary import public
 from regformula.errors import ArgumentError, ModelError, counted, listing, number_in, one_of, warn
+from regformula.formulas.caller import Env
 from regformula.formulas.coding import factors_of
 from regformula.formulas.design import Design
 from regformula.formulas.terms import term_label
 from regformula.models.model import Model, check_model
 from regformula.selection.criteria import Criterion, f_test, likelihood_ratio_test
 from regformula.selection.scope import Scope
-from regformula.selection.scope_text import read_terms, terms_within
+from regformula.selection.scope_text import Terms, terms_within
 from regformula.selection.scorer import Scorer, Scores
 from regformula.selection.search import make_scorer, with_candidates
 from regformula.selection.stepwise import Round, Stepwise
@@ -151,7 +152,9 @@ def drop1(
     terms = Scope(formula, factors_of(design.rows.recipe.codings), start=formula.terms)
     places: Sequence[int] = terms.droppable(terms.find(formula.terms))
     if scope is not None:
-        places = terms.find(terms_within(read_terms(formula, scope, "scope"), formula, "scope"))
+        # These terms are only named, so none of the caller's values is needed.
+        wanted = Terms.read(scope, design, "scope", {}).beside(formula)
+        places = terms.find(terms_within(wanted, formula, "scope"))
     round_, scorer = _one_round(fit, design, terms, places, [])
     return _table(
         "deletions", fit, [formula.labels[i] for i in places], round_, scorer, criterion, test
@@ -160,7 +163,13 @@ def drop1(
 
 @public
 def add1(
-    fit: Model, scope: Any = None, *, test: str | None = None, k: float = 2, scale: float = 0
+    fit: Model,
+    scope: Any = None,
+    *,
+    test: str | None = None,
+    k: float = 2,
+    scale: float = 0,
+    env: Env = None,
 ) -> Table:
     """Tabulate the effect of adding each term.
 
@@ -170,7 +179,7 @@ def add1(
     scope : str, Model or list of str
         The terms to try, such as `"~ .^2 + x"`. Of a formula's, those that hierarchy allows.
     test : {"F", "Chisq", "LRT"}, optional
-    k, scale : float
+    k, scale, env
         As for `step`.
 
     Examples
@@ -180,8 +189,10 @@ def add1(
     """
     formula = check_model(fit, "add1").design.formula
     criterion, test = r_criterion(fit, k, scale), read_test(test, fit)
-    upper = formula if scope is None else read_terms(formula, scope, "scope")
-    design = with_candidates(fit, upper.terms, upper)
+    upper = (
+        formula if scope is None else Terms.read(scope, fit.design, "scope", env).beside(formula)
+    )
+    design = with_candidates(fit.design, upper)
     factors = factors_of(design.rows.recipe.codings)
     terms = Scope(design.formula, factors, upper=upper.terms, start=formula.terms)
     model = terms.find(formula.terms)

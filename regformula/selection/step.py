@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -16,18 +16,18 @@ from regformula.errors import (
     warn,
     whole_number,
 )
-from regformula.formulas.coding import factors_of
+from regformula.formulas.caller import Env
 from regformula.formulas.deparse import deparse
 from regformula.formulas.syntax import Name, names_in
 from regformula.formulas.terms import Formula, term_label
-from regformula.models.health import warn_of_problems
 from regformula.models.model import Model, check_model
 from regformula.selection.criteria import Criterion, ranked
-from regformula.selection.schemes import Scheme
+from regformula.selection.plans import StepPlan, origins
+from regformula.selection.schemes import Scheme, check_scheme
 from regformula.selection.scope import Scope
-from regformula.selection.scope_text import read_terms, terms_within
+from regformula.selection.scope_text import Terms
 from regformula.selection.scorer import Scores
-from regformula.selection.search import Run, Search, with_candidates
+from regformula.selection.search import START, Run, with_candidates
 from regformula.selection.single_terms import (
     criterion_column,
     r_criterion,
@@ -37,7 +37,16 @@ from regformula.selection.single_terms import (
 from regformula.selection.stepwise import Round, Stepwise
 from regformula.tables.cells import Kind
 from regformula.tables.numbers import format_number, round_decimals
-from regformula.tables.table import Table
+from regformula.tables.table import Table, note_lines
+
+
+class _Path(Table):
+    """The table of a search's moves."""
+
+    def __call__(self, *_: object, **__: object) -> NoReturn:
+        raise ArgumentError(
+            "`.anova` is the path that step() took, and is not called. For tests, write anova(fit)."
+        )
 
 
 class _Default(int):
@@ -59,6 +68,7 @@ def step(
     alpha: float | tuple[float, float] | None = None,
     validation: Scheme | None = None,
     power_hierarchy: bool = False,
+    env: Env = None,
 ) -> Model:
     """Choose a model by adding and dropping whole terms, as R's `step` does.
 
@@ -80,7 +90,7 @@ def step(
         A known error variance, which turns AIC into Mallows' Cp.
     test : {"F", "Chisq", "LRT"}, optional
         Adds a test to the trace.
-    criterion, alpha, validation, power_hierarchy
+    criterion, alpha, validation, power_hierarchy, env
         As for `select`. `criterion` takes the place of `k`.
 
     Returns
@@ -103,29 +113,29 @@ def step(
         test = "F" if fit.family.linear else "LRT"
     default = "backward" if scope is None else "both"
     direction = one_of("direction", direction or default, ("both", "backward", "forward"))
-    lower, upper = _read_scope(start, scope)
-    design = with_candidates(fit, upper.terms if direction != "backward" else (), upper)
-    terms = Scope(
-        design.formula,
-        factors_of(design.rows.recipe.codings),
-        forced=terms_within(lower, start, "lower"),
-        upper=upper.terms if direction != "backward" else (),
-        start=start.terms,
+    lower, upper = _read_scope(fit, scope, env)
+    scheme, given = check_scheme(validation), {START: start}
+    plan = StepPlan(
+        start=start,
+        earlier=origins({START: fit, "lower": lower, "upper": upper}),
+        scheme=scheme,
         power_hierarchy=power_hierarchy,
-    )
-    must_add = direction == "forward" or (direction == "both" and not start.terms)
-    if must_add and not terms.addable(terms.find(start.terms)):
-        _warn_nothing_to_add(fit)
-    method = Stepwise(
-        terms,
-        replace(start, typed=None),
-        backward=direction != "forward",
-        forward=direction != "backward",
+        criterion=rule,
+        lower=lower,
+        upper=upper,
+        direction=direction,
         steps=whole_number("steps", steps, 0),
         like_r=criterion is None,
     )
-    run = Run(Search.of(design, method, rule, validation), fit=fit)
-    run.check_start(terms.find(start.terms))
+    design = with_candidates(fit.design, plan.additions(given))
+    search = replace(plan, scheme=scheme and scheme.bound(design)).search(design, given)
+    method, terms = search.method, search.scope
+    assert isinstance(method, Stepwise)
+    must_add = direction == "forward" or (direction == "both" and not start.terms)
+    if must_add and not terms.addable(terms.find(start.terms)):
+        _warn_nothing_to_add(fit)
+    run = Run(search, fit=fit)
+    run.check_start()
     notes = [f"Dropped {counted(design.rows.incomplete, 'incomplete row')} before the search."]
     notes *= design.rows.incomplete > 0
     formula, changes = method.start, [""]
@@ -139,9 +149,12 @@ def step(
         if round_.choice >= 0:
             changes.append(_move_label(terms, formula, round_, round_.choice))
             formula = method.edited(formula, round_)
-    run.warn_of_candidates()
-    table = _path_table(run, path, changes, notes)
-    return warn_of_problems(replace(run.model(formula), anova=table))
+    best = run.model(formula, Run.winner, is_winner=True)
+    run.warn_of_result(best)
+    refit_notes = best.refit_notes
+    if trace and refit_notes:
+        print(*note_lines(refit_notes), sep="\n")
+    return replace(best, path=_path_table(run, path, changes, notes + refit_notes))
 
 
 stepAIC = step
@@ -161,14 +174,13 @@ def _read_criterion(fit: Model, k: Any, scale: Any, name: object, alpha: Any) ->
     return rule
 
 
-def _read_scope(start: Formula, scope: Any) -> tuple[Formula, Formula]:
-    nothing = start.rewritten([])
+def _read_scope(fit: Model, scope: Any, env: Env) -> tuple[Terms | None, Terms | None]:
     if not isinstance(scope, Mapping):
-        return nothing, start if scope is None else read_terms(start, scope, "scope")
+        return None, None if scope is None else Terms.read(scope, fit.design, "scope", env)
     if unknown := scope.keys() - {"lower", "upper"}:
         raise ArgumentError(f"`scope` has the keys 'lower' and 'upper', not {listing(unknown)}.")
     lower, upper = (
-        nothing if scope.get(end) is None else read_terms(start, scope[end], end)
+        Terms.read([] if scope.get(end) is None else scope[end], fit.design, end, env)
         for end in ("lower", "upper")
     )
     return lower, upper
@@ -207,7 +219,7 @@ def _trace(
     # R calls it AIC here even when the table says Cp.
     title = "AIC" if run.search.criterion.scale else title
     shown = format_number(
-        float(round_decimals(value, 2)) if title[:3] in ("AIC", "BIC", "Cp") else value
+        float(round_decimals(value, 2)) if title in ("AIC", "AICc", "BIC", "EBIC", "Cp") else value
     )
     lines = [f"Note: {note}" for note in notes or ()]
     lines += [
@@ -250,4 +262,7 @@ def _path_table(run: Run, path: Sequence[Round], changes: list[str], notes: list
         models = [run.search.scope.blocks(round_.model) for round_ in path]
         errors = run.splits.errors(scorer.predictors(models, run.splits), scorer.family)
         columns["RMSE"] = Kind.NUMBER, errors.rmse
-    return Table(range(1, len(path) + 1), columns, notes=notes, digits=7, missing="NA")
+        notes = [*notes, f"{run.splits.count_line()}."]
+        if not run.search.holds_out or run.criterion.by_prediction:
+            notes.append("They helped to choose these models, so the RMSE is optimistic.")
+    return _Path(range(1, len(path) + 1), columns, notes=notes, digits=7, missing="NA")

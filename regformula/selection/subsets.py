@@ -20,7 +20,6 @@ from regformula.selection.tree import GlmTree, LinearTree
 # Where a likelihood can have several peaks, a model's fit may be worse than a smaller one's, and
 # so is no sure bound. Searches of up to this many models then fit them all.
 _REFITTED_FOR_SAFETY = 2**10
-_INSTEAD = "Set `max_terms`, force some terms, or use a stepwise method"
 
 
 def score_all(scorer: Scorer, scope: Scope, models: Sequence[Candidate], bar: Any = None) -> Scores:
@@ -83,9 +82,11 @@ class Subsets:
         count = scope.count(most)
         if not scorer.family.concave and count <= _REFITTED_FOR_SAFETY:
             return self._listed(most, linear, "This search"), 0
-        limit = limits.MODELS_BY_SIZE if self.per_size else limits.MODELS_OVERALL
+        # Bounds know a model's rank, not its number of terms, so sizes that pay for that go apart.
+        per_size = self.per_size or criterion.counts_terms
+        limit = limits.MODELS_BY_SIZE if per_size else limits.MODELS_OVERALL
         self._check(count, limit if linear else limits.MODELS_GLM, "This search")
-        leaders = Leaders(self.nbest, self.per_size, len(scope.terms), most)
+        leaders = Leaders(self.nbest, per_size, len(scope.terms), most)
         scorer.require(scope.full_blocks)
         if not isinstance(scorer, LinearScorer):
             tried = GlmTree(scope, scorer, criterion, leaders, bar).walk()
@@ -117,10 +118,12 @@ class Subsets:
     def _check(self, count: int, limit: int, subject: str, advice: str = "") -> None:
         if count > limit:
             free = len(self.scope.terms) - len(self.scope.forced)
+            # A search within one limit may still have to list its models, which has a lower one.
+            most = self.scope.most_terms_within(min(limit, limits.MODELS_LISTED))
             raise LimitError(
                 f"{subject} is limited to {limit:.3g} models, which is all subsets of "
                 f"{limit.bit_length() - 1} terms, and there are {free} free terms. "
-                f"{_INSTEAD}{advice}."
+                f"Use best_subsets(max_terms={most}), or a stepwise method{advice}."
             )
 
     def _sweep(self, scorer: LinearScorer, leaders: Leaders, bar: Any) -> int:
@@ -131,11 +134,11 @@ class Subsets:
             size, room = frame.n, frame.n
         else:
             folds = [
-                (fold, rows * (fold.scale[-1] / system.scale[-1]))
-                for fold, rows in scorer.fold_systems(scorer.splits).values()
+                (fold, rows * (fold.scale[-1] / system.scale[-1]), pool)
+                for fold, rows, pool in scorer.fold_systems(scorer.splits).values()
             ]
             size, room = (
-                sum(len(fold.A) + len(rows) for fold, rows in folds),
+                sum(len(fold.A) + len(rows) for fold, rows, _ in folds),
                 scorer.splits.least_training,
             )
         count, limit = scope.count(self.max_terms), limits.HELD_OUT_WORK // max(size, 64)
@@ -148,18 +151,19 @@ class Subsets:
         if scorer.splits is None:
             parts = [passengers(system, block) for block in frame.row_blocks(list(scorer.pool))]
             rows, leverage = map(np.concatenate, zip(*parts))
-            folds = [(system, rows)]
+            folds = [(system, rows, scorer.pool)]
         elif len(system.scale) > room:
             # Some models may outgrow a training part. A fold of all rows tells their ranks.
-            folds.insert(0, (system, np.zeros((1, len(system.scale)))))
+            folds.insert(0, (system, np.zeros((1, len(system.scale))), scorer.pool))
         order = np.array(scope.margins_first(), dtype=int)
         place = np.argsort(order)
-        groups = [scorer.pool[scope.full_blocks[term]] for term in order]
+        blocks = [scope.full_blocks[term] for term in order]
+        grouped = [(fold, rows, [pool[block] for block in blocks]) for fold, rows, pool in folds]
         margins = [[place[j] for j in scope.margins[term]] for term in order]
         bar.total, tried = (None if any(scope.margins) else count), 0
         floor = 100 * system.floor
         for members, ranks, errors in every_error(
-            folds, leverage, groups, margins, len(scope.forced), self.max_terms
+            grouped, leverage, margins, len(scope.forced), self.max_terms
         ):
             errors = np.where(ranks + scorer.intercept > room, 1e300, np.clip(errors, floor, 1e300))
             leaders.offer_masks((), order, members, errors)

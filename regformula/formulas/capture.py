@@ -1,0 +1,71 @@
+"""Ties the names in new text to copies of the caller's values, which then travel with them."""
+
+import hashlib
+import pickle
+from dataclasses import replace
+from types import ModuleType
+from typing import Any
+
+from regformula.errors import ArgumentError
+from regformula.formulas.caller import Env, variable
+from regformula.formulas.columns import read_python
+from regformula.formulas.evaluate import CONSTANTS, find_function
+from regformula.formulas.source import Source, aligned
+from regformula.formulas.syntax import Bound, Call, Expression, Name, mapped, parse
+
+
+def _bound(value: Any, name: str, source: Source) -> Bound:
+    copy = read_python(aligned(value, source, name), name)
+    if not source.lazy and len(copy) == len(source) != 1:
+        return Bound(str(id(copy)), copy, per_row=True)
+    return Bound(hashlib.sha256(pickle.dumps(copy)).hexdigest()[:16], copy)
+
+
+def captured(tree: Expression, source: Source, env: Env) -> Expression:
+    """Bind each name that is not yet bound, not a column and not one of R's."""
+    values: dict[str, Bound | None] = {}
+
+    def value_of(name: str) -> Bound | None:
+        value = variable(name, env)
+        is_data = value is not None and not callable(value) and not isinstance(value, ModuleType)
+        return _bound(value, name, source) if is_data else None
+
+    def bind(node: Expression) -> Expression:
+        if isinstance(node, Name) and node.bound is None:
+            if node.name not in source and node.name not in CONSTANTS:
+                if node.name not in values:
+                    values[node.name] = value_of(node.name)
+                return replace(node, bound=values[node.name])
+        elif isinstance(node, Call) and node.bound is None and not find_function(node.function):
+            function = variable(node.function, env)
+            if callable(function):
+                return replace(node, bound=Bound(str(id(function)), function))
+        return node
+
+    return mapped(tree, bind)
+
+
+def recaptured(tree: Expression, source: Source, env: Env) -> Expression:
+    """Move to another table. Its columns win, and values for the old rows are looked up anew."""
+
+    def release(node: Expression) -> Expression:
+        if isinstance(node, Name) and node.bound and (node.bound.per_row or node.name in source):
+            return replace(node, bound=None)
+        return node
+
+    return captured(mapped(tree, release), source, env)
+
+
+def read_vector(name: str, value: Any, source: Source, env: Env) -> Expression:
+    """Read an argument such as `weights`: an R expression, or an array."""
+    if isinstance(value, str):
+        return captured(parse(value), source, env)
+    if source.lazy:
+        raise ArgumentError(f"With Dask, give `{name}` as an expression in the data's columns.")
+    copy = read_python(aligned(value, source, name), name)
+    return Name(f"({name})", Bound(str(id(copy)), copy, per_row=True))
+
+
+def is_array(node: Expression | None, name: str) -> bool:
+    """Tell whether an argument was given as an array."""
+    return isinstance(node, Name) and node.name == f"({name})"

@@ -1,0 +1,135 @@
+"""Dates, times and durations, which stay what they are until they become a column of the design."""
+
+import datetime
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from regformula.errors import Unusable
+
+DAY = 86400
+_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
+_EPOCH = datetime.datetime(1970, 1, 1)
+_SECOND = datetime.timedelta(seconds=1)
+
+
+@dataclass(frozen=True)
+class Durations:
+    """Lengths of time, in days."""
+
+    values: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+
+@dataclass(frozen=True)
+class Times:
+    """Seconds since 1970: in UTC if there is a time zone, and otherwise by the clock."""
+
+    values: np.ndarray
+    # The seconds that count as 1 in a column: a day for R's dates, and a second for its times.
+    unit: int
+    zone: datetime.tzinfo | None = None
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    @classmethod
+    def of(cls, seconds: np.ndarray, zone: datetime.tzinfo | None = None) -> "Times":
+        return cls(seconds, 1 if np.any(seconds % DAY > 0) else DAY, zone)
+
+    def clock(self) -> np.ndarray:
+        """Give the seconds since 1970 that a clock in the time zone shows."""
+        if self.zone is None:
+            return self.values
+        local = _stamps(self.values).tz_localize("UTC").tz_convert(self.zone).tz_localize(None)
+        return _seconds(local.to_numpy())
+
+    def in_zone(self, zone: datetime.tzinfo | None) -> "Times":
+        """Move to a time zone. Times that have none are read on that zone's clock."""
+        if self.zone is not None or zone is None:
+            return replace(self, zone=zone or self.zone)
+        first = np.ones(len(self), dtype=bool)
+        local = _stamps(self.values).tz_localize(zone, ambiguous=first, nonexistent="shift_forward")
+        return Times(_seconds(local.tz_convert(None).to_numpy()), self.unit, zone)
+
+
+def _stamps(seconds: np.ndarray) -> pd.DatetimeIndex:
+    whole = np.floor(np.nan_to_num(seconds))
+    fraction = np.round((np.nan_to_num(seconds) - whole) * 1e6)
+    stamps = (whole.astype(np.int64) * 10**6 + fraction.astype(np.int64)).view("datetime64[us]")
+    stamps[np.isnan(seconds)] = np.datetime64("NaT", "us")
+    return pd.DatetimeIndex(stamps)
+
+
+def _seconds(array: np.ndarray) -> np.ndarray:
+    """Count NumPy's dates or durations so that one instant is one double in any resolution."""
+    per_second = _PER_SECOND[np.datetime_data(array.dtype)[0]]
+    whole, ticks = np.divmod(array.view(np.int64), per_second)
+    return np.where(np.isnat(array), np.nan, whole + ticks / per_second)
+
+
+def clock_labels(seconds: np.ndarray) -> list[str]:
+    """Write times as R labels them, with no time of day at midnight."""
+    return [str(stamp).removesuffix(" 00:00:00") for stamp in _stamps(seconds)]
+
+
+def from_objects(moments: Iterable[Any]) -> Times:
+    """Read Python's dates and times, or None."""
+    seconds, zones = [], []
+    for moment in moments:
+        if isinstance(moment, np.datetime64):
+            moment = moment.astype("datetime64[us]").item()
+        if moment is None:
+            seconds.append(np.nan)
+            continue
+        if not isinstance(moment, datetime.datetime):
+            moment = datetime.datetime.combine(moment, datetime.time())
+        elif isinstance(moment, pd.Timestamp):
+            moment = moment.to_pydatetime(warn=False)
+        zones.append(moment.tzinfo)
+        elapsed = moment.replace(tzinfo=None) - _EPOCH - (moment.utcoffset() or 0 * _SECOND)
+        seconds.append(elapsed // _SECOND + elapsed.microseconds / 1e6)
+    if len({zone is None for zone in zones}) > 1:
+        raise Unusable("some of its times have a time zone and some have none. Give them all one")
+    zone = zones[0] if len(set(map(str, zones))) == 1 else datetime.UTC if zones else None
+    return Times.of(np.array(seconds, dtype=float), zone)
+
+
+def from_labels(labels: Iterable[str], layout: str | None = None) -> Times:
+    """Read text in ISO's layout, or in one that `strptime` describes."""
+
+    def read(label: str) -> datetime.datetime | None:
+        text = label.strip()
+        try:
+            if layout is not None and text:
+                return datetime.datetime.strptime(text, layout)
+            return datetime.datetime.fromisoformat(text.replace("/", "-")) if text else None
+        except ValueError:
+            raise Unusable(
+                f"{label!r} is not a date written as {layout or '2024-12-31'}. "
+                "Give its layout, as in as.Date(x, format = '%d/%m/%Y')"
+            ) from None
+
+    return from_objects(map(read, labels))
+
+
+def spread(times: Times, codes: np.ndarray) -> Times:
+    """Give each row the time of its code, or NA for -1."""
+    return replace(times, values=np.append(times.values, np.nan)[codes])
+
+
+def read_times(column: pd.Series) -> Times:
+    if column.dtype == object:
+        codes, moments = pd.factorize(column)
+        return spread(from_objects(moments), codes)
+    zone = column.dt.tz
+    return Times.of(_seconds((column if zone is None else column.dt.tz_convert(None)).values), zone)
+
+
+def read_durations(column: pd.Series) -> Durations:
+    return Durations(_seconds(pd.to_timedelta(column).to_numpy()) / DAY)

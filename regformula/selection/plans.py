@@ -1,0 +1,122 @@
+"""A call to `step`, `select` or `best_subsets`, kept so that it can be made again on other rows.
+
+A search's scope can follow from its starting model, and its defaults from the count of rows. Both
+may be different in a training part, so it is the call that is repeated and not the search.
+"""
+
+import sys
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+from regformula.errors import whole_number
+from regformula.formulas.coding import factors_of
+from regformula.formulas.design import Design
+from regformula.formulas.terms import Formula
+from regformula.models.model import Model
+from regformula.selection.criteria import Criterion
+from regformula.selection.origin import Origin
+from regformula.selection.scope import Scope
+from regformula.selection.scope_text import Terms, terms_within
+from regformula.selection.search import START, Plan, Search, is_wide
+from regformula.selection.stepwise import Stepwise
+from regformula.selection.subsets import Subsets
+
+# By argument, the formulas of the models that a call is given. `START` is always among them.
+Given = Mapping[str, Formula]
+
+
+def origins(arguments: Mapping[str, Model | Terms | None]) -> dict[str, Origin]:
+    """Pick out the arguments that are themselves the result of a search."""
+    return {name: value.origin for name, value in arguments.items() if value and value.origin}
+
+
+def _read(terms: Terms | None, argument: str, given: Given) -> Formula:
+    if argument in given:
+        return given[argument]
+    return given[START].rewritten([]) if terms is None else terms.beside(given[START])
+
+
+@dataclass(frozen=True, eq=False)
+class StepPlan(Plan):
+    criterion: Criterion
+    lower: Terms | None
+    upper: Terms | None
+    direction: str
+    steps: int
+    like_r: bool
+
+    def additions(self, given: Given) -> Formula:
+        if self.direction == "backward":
+            return given[START].rewritten([])
+        return given[START] if self.upper is None else _read(self.upper, "upper", given)
+
+    def search(self, design: Design, given: Given) -> Search:
+        start = given[START]
+        scope = Scope(
+            design.formula,
+            factors_of(design.rows.recipe.codings),
+            forced=terms_within(_read(self.lower, "lower", given), start, "lower"),
+            upper=self.additions(given).terms,
+            start=start.terms,
+            power_hierarchy=self.power_hierarchy,
+        )
+        method = Stepwise(
+            scope,
+            replace(start, typed=None),
+            backward=self.direction != "forward",
+            forward=self.direction != "backward",
+            steps=self.steps,
+            like_r=self.like_r,
+        )
+        return Search.of(self, design, method, self.criterion)
+
+
+@dataclass(frozen=True, eq=False)
+class SelectPlan(Plan):
+    """A criterion or a method of None is the default, which depends on the shape of the design."""
+
+    criterion: Criterion | None
+    method: str | None
+    force: Terms | None
+    # For the method "all":
+    nbest: int | None = 1
+    per_size: bool = True
+    max_terms: int | None = None
+
+    def additions(self, given: Given) -> Formula:
+        return given[START].rewritten([])
+
+    def _scope(self, design: Design, given: Given) -> Scope:
+        formula, factors = design.formula, factors_of(design.rows.recipe.codings)
+        scope = Scope(formula, factors, power_hierarchy=self.power_hierarchy)
+        if self.force is None:
+            return scope
+        wanted = terms_within(_read(self.force, "force", given), formula, "force")
+        forced = [scope.terms[i] for i in scope.closure(scope.find(wanted))]
+        return Scope(formula, factors, forced=forced, power_hierarchy=self.power_hierarchy)
+
+    def search(self, design: Design, given: Given) -> Search:
+        scope = self._scope(design, given)
+        wide = is_wide(design, scope, self.scheme)
+        criterion = self.criterion or Criterion("ebic" if wide else "aic")
+        name = self.method or ("forward" if wide else "backward")
+        method: Stepwise | Subsets
+        if name == "all":
+            most = len(scope.terms)
+            if self.max_terms is not None:
+                most = min(most, whole_number("max_terms", self.max_terms, len(scope.forced)))
+            method = Subsets(scope, self.nbest, self.per_size, most)
+        else:
+            start = replace(design.formula, typed=None)
+            method = Stepwise(
+                scope,
+                start if name == "backward" else scope.formula_of(tuple(sorted(scope.forced))),
+                backward=name != "forward",
+                forward=name != "backward",
+                steps=sys.maxsize,
+                like_r=False,
+            )
+        search = Search.of(self, design, method, criterion)
+        choices = {"criterion": (self.criterion, "ebic"), "method": (self.method, "forward")}
+        defaults = [f"{key}={new!r}" for key, (asked, new) in choices.items() if asked is None]
+        return replace(search, wide_defaults=tuple(defaults) if wide else ())
