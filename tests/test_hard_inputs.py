@@ -413,7 +413,7 @@ def test_results_survive_pickling_into_another_process(data):
     degree = 2  # noqa: F841
     best = rf.step(rf.lm("y ~ poly(x0, degree) * a + ns(x1, 2) + x2", data), trace=0)
     selection = rf.best_subsets("event ~ x0 + a", data, family="binomial", validation=rf.kfold(3))
-    code = "(str(summary(update(a, '. ~ . + x3'))), list(predict(a, d)), str(validate(a)), str(b))"
+    code = "(str(summary(update(a, '. ~ . + x2'))), list(predict(a, d)), str(validate(a)), str(b))"
     script = (
         "import pickle, sys\nfrom regformula import *\n"
         f"a, b, d = pickle.load(sys.stdin.buffer)\npickle.dump({code}, sys.stdout.buffer)"

@@ -64,3 +64,9 @@ def test_forty_long_names_neither_overlap_nor_leave_the_figure(make):
 def close_figures():
     yield
     pyplot.close("all")
+
+
+def test_a_plot_is_in_the_response_s_own_units(cars):
+    result = rf.select("mpg ~ wt + hp + drat", cars.assign(mpg=cars.mpg * 1e120), criterion="press")
+    drawn = rf.plot(result).axes[0].lines[0].get_xdata()
+    assert list(drawn) == pytest.approx([rf.PRESS(fit) for fit in result.models])

@@ -53,7 +53,9 @@ def without_threads(request):
     ],
 )
 def test_partitions_give_the_answer_of_one_table(question, data):
-    assert str(question(dd.from_pandas(data, npartitions=5))) == str(question(data))
+    # A note names only the calls that apply, and `stability` needs the rows in memory.
+    expected = str(question(data)).replace("stability(), ", "")
+    assert str(question(dd.from_pandas(data, npartitions=5))) == expected
 
 
 def test_parquet_gives_the_same_answer_however_dask_regroups_its_files(data, tmp_path):
@@ -140,3 +142,108 @@ def test_a_cluster_that_loses_a_worker(tmp_path):
     pd.testing.assert_frame_equal(
         ours, rf.select(f"y ~ {numbers(5)} + a", table, criterion="cv").to_frame()
     )
+
+
+def in_pieces(pieces, meta=None):
+    delayed = [dask.delayed(piece) for piece in pieces]
+    return dd.from_delayed(delayed, meta=pieces[0][:0] if meta is None else meta, verify_meta=False)
+
+
+def in_changing_order(table):
+    """Stand in for a shuffle, which gives a partition's rows in another order on each pass."""
+    rng = np.random.default_rng(0)
+    lazy = dd.from_pandas(table, npartitions=2)
+    return lazy.map_partitions(
+        lambda part: part.sample(frac=1, random_state=rng), meta=lazy.head(0)
+    )
+
+
+@pytest.mark.parametrize(
+    "question",
+    [
+        lambda fit: rf.validate(fit, rf.kfold(5)),
+        lambda fit: rf.select(fit, criterion="cv"),
+        lambda fit: rf.select(fit, validation=rf.holdout()),
+        rf.cooks_distance,
+    ],
+)
+def test_rows_that_change_order_are_not_split_or_paired(question):
+    table = synthetic(n=80)
+    lazy = in_changing_order(table)
+    with pytest.raises(rf.DataError, match=r"another order.*persist"):
+        question(rf.lm("y ~ x0 + a", lazy))
+    kept = lazy.persist()
+    assert str(question(rf.lm("y ~ x0 + a", kept))).replace("stability(), ", "") == str(
+        question(rf.lm("y ~ x0 + a", kept.compute()))
+    ).replace("stability(), ", "")
+
+
+def test_rows_that_change_order_are_still_fitted_and_tested():
+    table = synthetic(n=80).assign(x0=lambda d: d.x0.mask(d.index % 9 == 0))
+    lazy = in_changing_order(table)
+    ours, expected = (
+        rf.anova(rf.lm("y ~ x0", d), rf.lm("y ~ poly(x1, 2) + x0 + a", d)) for d in (lazy, table)
+    )
+    assert str(ours) == str(expected)
+    residuals = rf.residuals(rf.lm("y ~ x0", lazy)).sort_index()
+    pd.testing.assert_series_equal(residuals, rf.residuals(rf.lm("y ~ x0", table)))
+
+
+def test_files_that_change_are_noticed(tmp_path):
+    table = synthetic()
+    table.to_csv(tmp_path / "a.csv", index=False, float_format="%+.6f")
+    fit = rf.lm("y ~ x0", dd.read_csv(tmp_path / "a.csv"))
+    table.assign(y=table.y / 2).to_csv(tmp_path / "a.csv", index=False, float_format="%+.6f")
+    with pytest.raises(rf.DataError, match="files have changed"):
+        rf.residuals(fit)
+
+
+@pytest.mark.parametrize("labels", [list("rqpsqp"), [30, 20, 10, 40, 20, 10]])
+def test_categories_that_differ_by_partition_are_as_after_compute(labels):
+    table = synthetic(n=60).assign(g=np.repeat(labels, 10))
+    lazy = dd.from_pandas(table, npartitions=3).astype({"g": "category"})
+    formula = "y ~ g + x0:as.numeric(g)"
+    pd.testing.assert_series_equal(rf.lm(formula, lazy).coef, rf.lm(formula, lazy.compute()).coef)
+
+
+@pytest.mark.parametrize("column", ["x0", "a", "day", "flag"])
+@pytest.mark.parametrize("gap", [0, 1])
+def test_a_partition_with_no_values_in_a_column(column, gap):
+    table = synthetic(n=60).astype({"a": object})
+    table = table.assign(day=pd.date_range("2024-01-01", periods=60), flag=table.x1 > 0)
+    pieces = [table[:20], table[20:40], table[40:], table[:0]]
+    pieces[gap] = pieces[gap].assign(**{column: None})
+    expected = rf.lm(f"y ~ {column}", table.drop(pieces[gap].index))
+    with dask.config.set({"dataframe.convert-string": False}):
+        fit = rf.lm(f"y ~ {column}", in_pieces(pieces))
+    pd.testing.assert_series_equal(fit.coef, expected.coef)
+
+
+def test_a_wrong_meta_and_a_series_are_our_errors():
+    table = synthetic()
+    with pytest.raises(rf.DataError, match=r"'a' holds labels.*meta"):
+        rf.lm("y ~ a", in_pieces([table], table[:0].assign(a=0.0)))
+    with pytest.raises(rf.DataError, match="meta"):
+        rf.lm("y ~ other", in_pieces([table], table[:0].assign(other=0.0)))
+    with pytest.raises(rf.ArgumentError, match="not Series"):
+        rf.lm("y ~ 1", dd.from_pandas(table, npartitions=2)["y"])
+
+
+def test_undefined_rows_get_the_warning_of_one_table(data):
+    messages = []
+    for table in (data, dd.from_pandas(data, npartitions=5)):
+        with pytest.warns(rf.DataWarning, match=r"log\(x0\) is undefined") as caught:
+            rf.lm("y ~ log(x0)", table)
+        messages.append([str(each.message) for each in caught])
+    assert messages[0] == messages[1]
+
+
+def test_python_functions_on_partitions(data):
+    def side(x):
+        return np.where(x > 0, "up", "down")
+
+    table = data.sort_values("x0", ascending=False, ignore_index=True)
+    lazy = dd.from_pandas(table, npartitions=4)
+    pd.testing.assert_series_equal(*(rf.lm("y ~ side(x0)", d).coef for d in (lazy, table)))
+    with pytest.raises(rf.FormulaError, match="depends on the other rows"):
+        rf.lm("y ~ centred(x0)", lazy, env={"centred": lambda x: x - x.mean()})

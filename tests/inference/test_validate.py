@@ -79,11 +79,13 @@ def test_new_data():
 def test_a_search_is_validated_even_if_its_model_outgrows_a_training_part():
     data, labels = synthetic(n=12, p=20), np.arange(12) % 2
     with quiet():
-        chosen = rf.select(f"y ~ {numbers(20)}", data, method="forward")
+        chosen = rf.select(f"y ~ {numbers(20)}", data, method="forward", criterion="aic")
         result = rf.validate(chosen, rf.folds(labels))
         errors = []
         for out in (labels == 0, labels == 1):
-            best = rf.select(f"y ~ {numbers(20)}", data[~out], method="forward").best
+            best = rf.select(
+                f"y ~ {numbers(20)}", data[~out], method="forward", criterion="aic"
+            ).best
             errors += list(data["y"][out] - best.predict(data[out]))
     assert result.rmse == pytest.approx(np.sqrt(np.mean(np.square(errors))))
     assert np.isnan(result.naive.rmse)

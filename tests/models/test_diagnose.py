@@ -25,3 +25,9 @@ def test_inflation_is_refused_where_it_is_undefined(cars):
         rf.vif(rf.lm("mpg ~ wt + I(2 * wt)", cars))
     with pytest.raises(rf.ModelError, match="two terms"):
         rf.vif(rf.lm("mpg ~ wt", cars))
+
+
+@pytest.mark.parametrize("family", ["gaussian", "poisson"])
+def test_the_table_holds_plain_numbers(family, cars):
+    table = rf.diagnose(rf.glm("carb ~ wt + hp", cars, family)).to_frame()
+    assert list(table.drop(columns="test").dtypes) == [float] * 3

@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -77,3 +79,22 @@ def test_a_glm_that_does_not_converge_says_so():
 def test_mistakes_get_a_remedy(call, message, cars):
     with pytest.raises(rf.RegformulaError, match=message):
         call(cars)
+
+
+@pytest.mark.parametrize("edit", ["- hp", "+ qsec", "qsec", "~ - hp", ". ~ + qsec"])
+def test_an_edit_that_would_silently_replace_every_term_is_refused(edit, cars):
+    fit = rf.lm("mpg ~ wt + hp", cars)
+    with pytest.raises(rf.FormulaError) as caught:
+        rf.update(fit, edit)
+    remedy = re.search(r'write "(.*?)"', str(caught.value))[1]
+    assert rf.update(fit, remedy).terms == (("wt",) if "hp" in edit else ("wt", "hp", "qsec"))
+    assert rf.update(fit, "~ -1 + qsec").formula == "mpg ~ qsec - 1"
+
+
+def test_a_contrast_frame_keeps_its_labels(cars):
+    frame = pd.DataFrame({"1": [0, 1, 0], "3": [1, 0, 0]}, index=["8", "4", "6"])
+    fit = rf.lm("mpg ~ a", cars.assign(a=cars.cyl.astype("category")), contrasts={"a": frame})
+    means = cars.groupby("cyl")["mpg"].mean()
+    assert fit.coef.to_dict() == pytest.approx(
+        {"(Intercept)": means[6], "a1": means[4] - means[6], "a3": means[8] - means[6]}
+    )

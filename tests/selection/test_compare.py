@@ -27,7 +27,8 @@ def test_rows_of_different_tables_pair_by_label(cars):
 def test_the_measures_are_those_of_a_selection(family, response):
     formula, scheme = f"{response} ~ x0 + x1 + x2 + b", rf.kfold(4, groups=np.arange(60) // 3)
     path = rf.select(formula, synthetic(2), family=family, validation=scheme)
-    ours, theirs = rf.compare(*path.models, validation=scheme).to_frame(), path.to_frame()
+    by_hand = [rf.update(fit, fit.formula) for fit in path.models]
+    ours, theirs = rf.compare(*by_hand, validation=scheme).to_frame(), path.to_frame()
     assert list(ours) == list(theirs)
     np.testing.assert_allclose(ours.iloc[:, 1:], theirs.iloc[:, 1:], rtol=1e-6)
 
@@ -57,3 +58,27 @@ def test_an_lm_and_a_gaussian_glm_share_one_scale(cars):
     small, large = rf.lm("mpg ~ wt", cars), "mpg ~ wt + hp"
     mixed, plain = (rf.compare(small, fit(large, cars)).to_frame() for fit in (rf.glm, rf.lm))
     np.testing.assert_allclose(mixed[["aic", "aicc", "bic"]], plain[["aic", "aicc", "bic"]])
+
+
+def test_the_coefficient_table_says_that_it_refitted(cars):
+    result = rf.compare(rf.lm("mpg ~ wt", cars), rf.lm("mpg ~ wt", cars, subset="am == 1"))
+    assert "Refitted on the common rows, dropping 19 rows" in str(result.coefficient_table())
+
+
+def test_a_selected_model_is_validated_by_its_search_and_gets_no_verdict(cars):
+    best = rf.step(rf.lm("mpg ~ .", cars), trace=0)
+    result = rf.compare(best, rf.lm("mpg ~ wt + hp", cars), validation=rf.kfold(8))
+    assert list(result.to_frame()["rmse"]) == pytest.approx([3.717, 2.690], abs=5e-4)
+    assert result.best_by_validation.terms == ("wt", "hp")
+    nested = rf.compare(rf.lm("mpg ~ wt", cars), best)
+    assert "significantly" not in str(nested)
+    assert "Model 2 comes from a search, so the stars are optimistic" in str(nested.summary())
+
+
+def test_rows_of_different_tables_share_their_folds(cars):
+    small, large = rf.lm("mpg ~ wt", cars[:28]), "mpg ~ wt + ns(hp, 2)"
+    paired, plain = (
+        rf.compare(small, rf.lm(large, table), validation=rf.kfold(4)).to_frame()
+        for table in (cars[:28][::-1], cars[:28])
+    )
+    np.testing.assert_allclose(paired["rmse"], plain["rmse"])

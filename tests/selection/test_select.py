@@ -125,7 +125,7 @@ def test_infants(method, terms, r2, adjusted):
 def test_publisher():
     result = rf.select(BOOKS, datasets.publisher())
     assert list(result.to_frame()["aic"]) == pytest.approx([172.7149, 171.8163, 170.8630], abs=5e-5)
-    both = rf.compare(result.models[0], result.best)
+    both = rf.compare(*(rf.lm(f, datasets.publisher()) for f in (BOOKS, result.best.formula)))
     assert both.to_frame()["p"].iloc[1] == pytest.approx(0.4013, abs=5e-5)
     assert "Model 1 is not significantly better than model 2 at alpha = 0.05" in str(both)
 
@@ -156,7 +156,7 @@ def test_measures_equal_those_of_each_model():
                 "df2": result.models[i - 1].df_residual,
             }
         assert table.loc[i, list(expected)].to_dict() == pytest.approx(expected)
-    assert result.best_by_validation is result.models[table["rmse"].idxmin()]
+    assert result.best_by_validation.formula == table["formula"][table["rmse"].idxmin()]
 
 
 def test_neighbours_that_are_not_nested_get_no_test(cars):
@@ -243,3 +243,14 @@ def test_a_search_ends_even_if_scores_contradict_each_other(monkeypatch, cars):
     monkeypatch.setattr(linear_scorer.LinearScorer, "around", flattering)
     path = [fit.terms for fit in rf.select("mpg ~ wt + hp", cars, method="both").models]
     assert path == [(), ("wt",)]
+
+
+def test_a_search_says_how_many_rows_a_refit_would_have(capsys):
+    air = datasets.airquality()
+    result = rf.select("Temp ~ Ozone + Wind + Month", air, criterion="p", alpha=1e-30, force="Wind")
+    best = rf.step(rf.lm("Temp ~ Wind + Solar.R", air), k=20)
+    note = "A refit would have 153 rows, not {}: use update(fit, data=air)."
+    assert note.format(116) in str(result)
+    for text in (capsys.readouterr().out, best, best.anova, rf.summary(best)):
+        assert note.format(146) in str(text)
+    assert rf.update(best, data=air).nobs == 153

@@ -104,7 +104,7 @@ def test_the_smallest_exact_model_wins_among_many_terms():
 def test_more_columns_than_rows():
     data = synthetic(2, n=9, p=11)
     with quiet():
-        result = rf.best_subsets(f"y ~ {numbers(11)}", data)
+        result = rf.best_subsets(f"y ~ {numbers(11)}", data, criterion="aic")
     assert max(fit.rank for fit in result.models) == 8
     pairs = itertools.combinations(data.columns[:11], 2)
     least = min(rf.lm(f"y ~ {a} + {b}", data).deviance for a, b in pairs)
