@@ -3,6 +3,7 @@
 import functools
 import inspect
 from collections.abc import Callable
+from contextlib import nullcontext
 from contextvars import ContextVar
 from typing import Any, ParamSpec, TypeVar
 
@@ -30,7 +31,7 @@ def public(function: Callable[P, T]) -> Callable[P, T]:
         outer = CURRENT_CALL.get()
         token = CURRENT_CALL.set(outer or object())
         try:
-            with one_thread(), np.errstate(all="ignore"):
+            with nullcontext() if outer else one_thread(), np.errstate(all="ignore"):
                 return function(*args, **kwargs)
         except TypeError:
             _check_call(function, args, kwargs)

@@ -53,7 +53,8 @@ def to_pandas(column: Any, name: str) -> pd.Series:
             is_integer = str(column.type).startswith(("int", "uint"))
         else:
             native = nw.from_native(column, series_only=True)
-            series, to_list, is_integer = _from_narwhals(native), native.to_list, True
+            series, to_list = _from_narwhals(native), native.to_list
+            is_integer = native.dtype.is_integer()
     except (NotImplementedError, TypeError, ValueError) as error:
         raise _unreadable(name, "values") from error
     # Both libraries turn integers with gaps into doubles, which would merge long ones.
@@ -76,7 +77,7 @@ def _from_narwhals(series: nw.Series) -> pd.Series:
         return pd.Series(pd.Categorical(values, in_r_order(series.drop_nulls().unique())))
     if isinstance(dtype, nw.Datetime) and dtype.time_zone:
         return pd.Series(values).dt.tz_localize("UTC").dt.tz_convert(dtype.time_zone)
-    return pd.Series(values, copy=False)
+    return pd.Series(values, dtype=values.dtype if values.dtype == object else None, copy=False)
 
 
 def _may_have_rounded(series: pd.Series) -> bool:
@@ -94,7 +95,7 @@ def from_python(values: Any) -> pd.Series:
 def read_column(column: pd.Series, name: str) -> Value:
     dtype = column.dtype
     if isinstance(dtype, np.dtype) and dtype.kind in "iuf":
-        return np.asarray(column.values)
+        return column.values
     if isinstance(dtype, pd.ArrowDtype):
         return read_column(to_pandas(column.array.__arrow_array__(), name), name)
     if isinstance(dtype, pd.SparseDtype):

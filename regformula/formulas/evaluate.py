@@ -105,7 +105,7 @@ class Evaluator:
     ) -> None:
         self.source, self.states = source, states
         self._new_rows, self._rows = new_rows, rows
-        self._columns: dict[Name, Value] = {}
+        self._columns: dict[object, Value] = {}
 
     def __call__(self, node: Expression) -> Value:
         try:
@@ -172,12 +172,13 @@ class Evaluator:
         if name not in self.source and (bound is None or self._new_rows):
             self.check_names(node)
             return CONSTANTS[name]
-        if node not in self._columns:
+        key = name, bound and bound.token
+        if key not in self._columns:
             value = self.source.read(name) if bound is None or self._new_rows else bound.value
             state = self.states.setdefault(f"column {name}", {})
             value = as_in_fit(value, state, name, self.source.library)
-            self._columns[node] = value if self._rows is None else take(value, self._rows)
-        return self._columns[node]
+            self._columns[key] = value if self._rows is None else take(value, self._rows)
+        return self._columns[key]
 
     def _call(self, node: Call) -> Value:
         function = find_function(node.function)

@@ -238,9 +238,9 @@ def take(value: Value, rows: np.ndarray) -> Value:
 
 def as_column(value: Value) -> Value:
     """Give what a variable is in a design: numbers, a matrix or a factor."""
-    if isinstance(value, Logical):
-        return as_categories(value)
-    return numbers(value) if isinstance(value, Times | Durations | LongIntegers) else value
+    if isinstance(value, (np.ndarray, Categories, Matrix)):
+        return value
+    return as_categories(value) if isinstance(value, Logical) else numbers(value)
 
 
 def is_long(value: Value) -> bool:

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from regformula.selection.origin import Origin
 
 
+_GAUSSIAN = gaussian()
 _FIELDS_OF_R = {
     "coefficients": "coef", "params": "coef", "fitted_values": "fitted", "fitted": "fitted",
     "residuals": "residuals", "resid": "residuals", "aic": "AIC", "bic": "BIC", "sigma": "sigma",
@@ -79,7 +80,7 @@ class Model(Report):
     @property
     def family(self) -> Family:
         """The error distribution and link."""
-        return self.design.family or gaussian()
+        return self.design.family or _GAUSSIAN
 
     @property
     def event(self) -> str | None:
