@@ -187,10 +187,12 @@ def test_a_level_in_one_fold_is_left_out_of_every_model_s_measures(data):
             .to_frame()["rmse"]
             .iloc[0]
         ),
-        lambda: rf.validate(rf.select("y ~ x0 + a", data, criterion="bic"), scheme).naive.rmse,
     ):
         with pytest.warns(rf.DataWarning, match="2 rows with a = 'rare'"):
             assert measure() == pytest.approx(np.sqrt(np.mean(errors**2)))
+    # No training part chooses the factor, so every row can be predicted.
+    selected = rf.validate(rf.select("y ~ x0 + a", data, criterion="bic"), scheme)
+    assert selected.rmse == pytest.approx(rf.validate(small, scheme).rmse)
 
 
 def test_leverage_one_makes_press_infinite(data):

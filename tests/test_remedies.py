@@ -158,3 +158,10 @@ def test_a_note_names_only_calls_that_take_the_model(search):
     with quiet():
         for name in calls:
             assert len(getattr(rf, name)(model, **arguments.get(name, {})).to_frame())
+
+
+def test_predicting_a_dask_dataframe():
+    table = synthetic()
+    fit, data = rf.lm("y ~ x0 + a", table), dask.dataframe.from_pandas(table, 2)
+    code = remedy(lambda: rf.predict(fit, data), r"use (.*)\.")
+    np.testing.assert_allclose(eval(code, {"data": data, "fit": fit}).compute(), rf.fitted(fit))

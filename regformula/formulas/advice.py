@@ -33,8 +33,8 @@ _CODE = {
     },
     "polars": {
         "numbers": "data[{name!r}].cast(str).str.strip_chars().cast(float)",
-        "iso_dates": "data[{name!r}].cast(str).str.to_datetime()",
-        "dates": "data[{name!r}].cast(str).str.to_datetime('%d/%m/%Y')",
+        "iso_dates": "data[{name!r}].cast(str).replace('', None).str.to_datetime()",
+        "dates": "data[{name!r}].cast(str).replace('', None).str.to_datetime('%d/%m/%Y')",
         "no_zone": "data[{name!r}].dt.replace_time_zone(None)",
         "zone": "data[{name!r}].cast(polars.Datetime).dt.replace_time_zone({zone!r})",
         "tidy_labels": ".cast(str).str.strip_chars().str.to_lowercase()",
@@ -46,8 +46,12 @@ _CODE = {
         "title": "skip_rows=1",
     },
     "pyarrow": {
-        "numbers": "data[{name!r}].cast('float64')",
-        "iso_dates": "data[{name!r}].cast('timestamp[us]')",
+        "numbers": (
+            "pyarrow.compute.utf8_trim_whitespace(data[{name!r}].cast('string')).cast('float64')"
+        ),
+        "iso_dates": (
+            "pyarrow.array(pandas.to_datetime(data[{name!r}].to_pylist(), format='ISO8601'))"
+        ),
         "dates": "pyarrow.compute.strptime(data[{name!r}], '%d/%m/%Y', 's')",
         "no_zone": "pyarrow.compute.local_timestamp(data[{name!r}])",
         "zone": "pyarrow.compute.assume_timezone(data[{name!r}].cast('timestamp[us]'), {zone!r})",

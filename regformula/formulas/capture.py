@@ -16,9 +16,8 @@ from regformula.formulas.syntax import Bound, Call, Expression, Name, mapped, pa
 
 def _bound(value: Any, name: str, source: Source) -> Bound:
     copy = read_python(aligned(value, source, name), name)
-    if not source.lazy and len(copy) == len(source) != 1:
-        return Bound(str(id(copy)), copy, per_row=True)
-    return Bound(hashlib.sha256(pickle.dumps(copy)).hexdigest()[:16], copy)
+    per_row = not source.lazy and len(copy) == len(source) != 1
+    return Bound(hashlib.sha256(pickle.dumps(copy)).hexdigest()[:16], copy, per_row)
 
 
 def captured(tree: Expression, source: Source, env: Env) -> Expression:

@@ -52,6 +52,8 @@ def as_in_fit(value: Value, state: dict[str, Any], name: str, library: str) -> V
     if was == "numbers" and isinstance(value, Categories):
         # As text, it serves factor(x) and as.numeric(x) by its labels, and nothing else takes it.
         return replace(value, ordered=False, is_text=True)
+    if was == "logicals" and isinstance(value, Categories) and {*value.used()} <= {"TRUE", "FALSE"}:
+        return Logical(value.by_level([level == "TRUE" for level in value.levels]))
     if (was, now) == ("logicals", "numbers") and np.isin(numbers(value), (0, 1))[
         ~missing(value)
     ].all():
@@ -64,7 +66,7 @@ def wrong_type(name: str, was: str, value: Value, library: str) -> DataError:
     if isinstance(value, Categories):
         found = f"text such as {listing(value.used()[:3])}"
         if was == "dates":
-            remedy = conversion_of_dates(name, value.used()[0], library)
+            remedy = conversion_of_dates(name, max(value.used(), key=len), library)
         elif was == "numbers":
             remedy = f"Convert it with {code_for(library, 'numbers', name=name)}."
     before = "was numeric" if was == "numbers" else f"held {was}"

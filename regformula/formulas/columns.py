@@ -45,18 +45,18 @@ def detached(column: Any) -> Any:
     return series[np.arange(len(series))] if shares else series
 
 
-def to_pandas(column: Any, name: str) -> pd.Series:
+def to_pandas(column: Any) -> pd.Series:
     """Convert a foreign column. Numbers with no gaps keep their memory."""
-    try:
-        if library_of(column) == "pyarrow":
-            series, to_list = column.to_pandas(date_as_object=False), column.to_pylist
-            is_integer = str(column.type).startswith(("int", "uint"))
-        else:
-            native = nw.from_native(column, series_only=True)
-            series, to_list = _from_narwhals(native), native.to_list
-            is_integer = native.dtype.is_integer()
-    except (NotImplementedError, TypeError, ValueError) as error:
-        raise _unreadable(name, "values") from error
+    if library_of(column) == "pyarrow":
+        to_list, is_integer = column.to_pylist, str(column.type).startswith(("int", "uint"))
+        try:
+            series = column.to_pandas(date_as_object=False)
+        except NotImplementedError:  # pandas has no such type, as it has no unions
+            series = pd.Series(to_list(), dtype=object)
+    else:
+        native = nw.from_native(column, series_only=True)
+        series, to_list = _from_narwhals(native), native.to_list
+        is_integer = native.dtype.is_integer()
     # Both libraries turn integers with gaps into doubles, which would merge long ones.
     if is_integer and _may_have_rounded(series):
         return pd.Series(to_list(), dtype=object)
@@ -66,9 +66,7 @@ def to_pandas(column: Any, name: str) -> pd.Series:
 def _from_narwhals(series: nw.Series) -> pd.Series:
     # polars converts to pandas only through pyarrow, which its users may not have.
     dtype = series.dtype
-    if dtype.is_nested():
-        raise TypeError(f"{dtype} is nested")
-    if dtype in (nw.Int128, nw.UInt128):
+    if dtype.is_nested() or dtype in (nw.Int128, nw.UInt128):
         return pd.Series(series.to_list(), dtype=object)
     values = series.to_numpy()
     if isinstance(dtype, nw.Enum):
@@ -97,7 +95,7 @@ def read_column(column: pd.Series, name: str) -> Value:
     if isinstance(dtype, np.dtype) and dtype.kind in "iuf":
         return column.values
     if isinstance(dtype, pd.ArrowDtype):
-        return read_column(to_pandas(column.array.__arrow_array__(), name), name)
+        return read_column(to_pandas(column.array.__arrow_array__()), name)
     if isinstance(dtype, pd.SparseDtype):
         return read_column(column.sparse.to_dense(), name)
     if isinstance(dtype, pd.CategoricalDtype):
@@ -119,7 +117,10 @@ def read_column(column: pd.Series, name: str) -> Value:
         raise DataError(f"Cannot read {name!r}: {problem}.") from None
     except TypeError:
         pass
-    raise _unreadable(name, f"values such as {listing(column.dropna().iloc[:2])}")
+    raise DataError(
+        f"Column {name!r} holds values such as {listing(column.dropna().iloc[:2])}, which are not "
+        "real numbers, labels or dates. Convert it, or leave it out."
+    )
 
 
 def _read_numbers(column: pd.Series, kind: str) -> Value:
@@ -131,19 +132,12 @@ def _read_numbers(column: pd.Series, kind: str) -> Value:
     return floats
 
 
-def _unreadable(name: str, holding: str) -> DataError:
-    return DataError(
-        f"Column {name!r} holds {holding} that are not real numbers, labels or dates. "
-        "Convert it, or leave it out."
-    )
-
-
 def read_python(value: Any, name: str) -> Value:
     """Read a copy of one of the caller's variables, or of a function's result."""
     if library_of(value) in ("polars", "pyarrow") and hasattr(value, "columns"):
         value = pd.DataFrame(nw.from_native(value, eager_only=True).to_dict(as_series=False))
     elif is_foreign(value):
-        value = to_pandas(value, name)
+        value = to_pandas(value)
     if isinstance(value, pd.DataFrame | np.ndarray) and value.ndim == 2:
         frame = pd.DataFrame(value)
         if not all(dtype.kind in "iufb" for dtype in frame.dtypes):
@@ -161,4 +155,8 @@ def read_python(value: Any, name: str) -> Value:
         )
     if isinstance(value, np.ndarray) and value.ndim != 1:
         value = value.ravel()
-    return read_column(from_python(value), name)
+    try:
+        column = from_python(value)
+    except (TypeError, ValueError) as error:
+        raise DataError(f"{name!r} does not make a column: {error}") from None
+    return read_column(column, name)

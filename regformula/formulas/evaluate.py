@@ -78,7 +78,7 @@ def _text(value: str) -> Categories:
     return Categories(np.zeros(1, dtype=np.int32), (value,), is_text=True)
 
 
-def state_key(node: Call) -> str:
+def state_key(node: Expression) -> str:
     """Name a call's state. The same text has another for other values of the caller's."""
     parts = (part for part in walk(node) if isinstance(part, Name | Call))
     return deparse(node) + "".join(part.bound.token for part in parts if part.bound)
@@ -136,6 +136,8 @@ class Evaluator:
             case Chain():
                 result = self(node.operands[0])
                 for operator, operand in zip(node.operators, node.operands[1:]):
+                    if operator == "%in%" and self.has_rows(operand):
+                        self._note_other_rows(node)
                     result = operators.binary(operator, result, self(operand))
                 return result
             case Call():
@@ -213,6 +215,14 @@ class Evaluator:
             positional.insert(0, self.states.setdefault(state_key(node), {}))
         return _apply(function, positional, named)
 
+    def _note_other_rows(self, node: Expression) -> None:
+        """Let an expression look at other rows only where they are all the rows of the fit."""
+        if self.source.library == "dask":
+            raise refusal(node, "on the partitions of a Dask DataFrame")
+        if self._new_rows:
+            raise refusal(node, "on new data")
+        self.states.setdefault(state_key(node), {})["sees_other_rows"] = True
+
     def _call_python(self, node: Call) -> Value:
         if node.bound is None:
             hint = _INSTEAD.get(node.function) or suggestion(node.function, FUNCTIONS, 0.8).strip()
@@ -225,11 +235,9 @@ class Evaluator:
         is_first = not state
         arguments = in_one_unit(list(map(self, node.arguments)))
         result = call_python(node, arguments, list(map(self.has_rows, node.arguments)), state)
-        sees_other_rows = state.get("sees_other_rows")
-        if self.source.library == "dask" and (sees_other_rows or (is_first and "summary" in state)):
-            raise refusal(node, "on the partitions of a Dask DataFrame")
-        if self._new_rows and sees_other_rows:
-            raise refusal(node, "on new data")
+        is_own_summary = is_first and "summary" in state and self.source.library == "dask"
+        if state.get("sees_other_rows") or is_own_summary:
+            self._note_other_rows(node)
         return as_in_fit(result, state, deparse(node), "pandas")
 
 

@@ -11,6 +11,7 @@ from regformula import limits
 from regformula.errors import LimitError, Unusable, listing
 from regformula.formulas.contrasts import Contrast
 from regformula.formulas.operators import check_lengths
+from regformula.formulas.times import Times, clock_labels
 from regformula.formulas.values import (
     Categories,
     Value,
@@ -43,7 +44,8 @@ def factor(
     is_ordered = state.setdefault("ordered", bool(option(ordered, "ordered", found.ordered)))
     result = Categories(found.codes, found.levels, is_ordered)
     if levels is not None:
-        result = result.with_levels(dict.fromkeys(x for x in labels_in(levels) if x is not None))
+        given = tuple(dict.fromkeys(x for x in labels_in(levels) if x is not None))
+        result = result.with_levels(state.setdefault("given", given))
     else:
         result = result.with_levels(result.used()).remembered(state)
         if labels is not None:
@@ -124,7 +126,9 @@ def cut(
     if not state:
         state["edges"] = _edges(values, numbers(breaks))
     edges = state["edges"]
-    closed_right = bool(option(right, "right", 1))
+    # As in R, intervals between dates start on a break, and are named by it.
+    by_dates = isinstance(x, Times) and isinstance(breaks, Times)
+    closed_right = bool(option(right, "right", not by_dates))
     codes = np.searchsorted(edges, values, "left" if closed_right else "right") - 1
     names = _interval_names(edges, closed_right, int(np.clip(option(dig_lab, "dig.lab", 3), 1, 15)))
     if option(include_lowest, "include.lowest", 0):
@@ -132,6 +136,8 @@ def cut(
             codes[values == edges[0]], names[0] = 0, "[" + names[0][1:]
         else:
             codes[values == edges[-1]], names[-1] = len(names) - 1, names[-1][:-1] + "]"
+    if by_dates and isinstance(breaks, Times):
+        names = clock_labels(breaks.at_count(edges[:-1]).clock())
     is_ordered = bool(option(ordered_result, "ordered_result", 0))
     result = from_codes(np.where(codes < len(names), codes, -1), names, ordered=is_ordered)
     if labels is not None and labels_in(labels) == ["FALSE"]:

@@ -17,12 +17,13 @@ from regformula.errors import Unusable
 from regformula.formulas import bases, factors
 from regformula.formulas.operators import (
     are_labels,
+    binary,
     check_lengths,
     elementwise,
     on_one_scale,
     sequence,
 )
-from regformula.formulas.time_operators import as_date
+from regformula.formulas.time_operators import as_date, as_times
 from regformula.formulas.times import DAY, Durations, Times
 from regformula.formulas.values import (
     Categories,
@@ -32,6 +33,7 @@ from regformula.formulas.values import (
     array_of,
     as_categories,
     from_text,
+    is_long,
     missing,
     numbers,
     option,
@@ -165,6 +167,9 @@ def _as_numeric(x: Value) -> Value:
 def _seq(
     from_: Value, to: Value, by: Value | None = None, length_out: Value | None = None
 ) -> Value:
+    if isinstance(from_, Times):
+        start, end = as_times([from_, to])
+        return start.at_count(numbers(_seq(start.count(), end.count(), by, length_out)))
     first, last = scalar(from_, "from"), scalar(to, "to")
     if length_out is not None:
         return np.linspace(first, last, len(sequence(1, scalar(length_out, "length.out"), 1)))
@@ -228,6 +233,10 @@ FUNCTIONS: dict[str, Function] = {
     "np.round": _round,
     "pmin": _pairwise(np.minimum),
     "pmax": _pairwise(np.maximum),
+    "np.minimum": _pairwise(np.minimum),
+    "np.maximum": _pairwise(np.maximum),
+    "np.add": lambda x1, x2: binary("+", x1, x2),
+    "np.subtract": lambda x1, x2: binary("-", x1, x2),
     "np.clip": lambda a, a_min, a_max: elementwise(np.clip, a, a_min, a_max),
     "quantile": _quantile,
     "c": _combine,
@@ -238,7 +247,7 @@ FUNCTIONS: dict[str, Function] = {
     "is.na": lambda x: Logical(missing(x) * 1.0),
     "as.numeric": _as_numeric,
     "as.double": _as_numeric,
-    "as.integer": lambda x: np.trunc(numbers(_as_numeric(x))),
+    "as.integer": lambda x: x if is_long(x) else np.trunc(numbers(_as_numeric(x))),
     "as.logical": lambda x: truth(numbers(x) != 0, missing(x)),
     "as.character": lambda state, x: from_text(_text(x)).remembered(state),
     "as.Date": as_date,

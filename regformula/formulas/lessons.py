@@ -26,7 +26,7 @@ from regformula.formulas.functions import LEARN_LEVELS
 from regformula.formulas.python_calls import is_stateful, refusal
 from regformula.formulas.response import check_outcomes, response_numbers
 from regformula.formulas.scan import sum_of
-from regformula.formulas.syntax import Call, Expression, names_in, walk
+from regformula.formulas.syntax import Call, Chain, Expression, names_in, walk
 from regformula.formulas.terms import Formula
 from regformula.formulas.values import Categories, Value, as_column, missing
 
@@ -34,16 +34,17 @@ _ONLY_LEVELS = LEARN_LEVELS | {"ifelse", "np.where"}
 
 
 def _learning_calls(node: Expression, states: States) -> Iterator[Call]:
-    for call in walk(node):
-        if not isinstance(call, Call):
+    for part in walk(node):
+        state = states.get(state_key(part), {}) if isinstance(part, Call | Chain) else {}
+        if state.get("sees_other_rows"):
+            raise refusal(part, "on held-out rows")
+        if not isinstance(part, Call):
             continue
-        if (function := find_function(call.function)) is not None:
-            if learns(function) and call.function.rpartition("::")[2] not in _ONLY_LEVELS:
-                yield call
-        elif (state := states.get(state_key(call), {})).get("sees_other_rows"):
-            raise refusal(call, "on held-out rows")
-        elif is_stateful(call) or "summary" in state:
-            yield call
+        if (function := find_function(part.function)) is not None:
+            if learns(function) and part.function.rpartition("::")[2] not in _ONLY_LEVELS:
+                yield part
+        elif is_stateful(part) or "summary" in state:
+            yield part
 
 
 def _learns(node: Expression, states: States) -> bool:

@@ -34,7 +34,8 @@ def new_source(newdata: Any) -> Source:
     source = Source(newdata, kept=False)
     if source.lazy:
         raise ArgumentError(
-            "New data must be in memory. With Dask, use data.map_partitions(fit.predict)."
+            "New data must be in memory. Pass data.compute(), or to predict with Dask, use "
+            "data.map_partitions(fit.predict, meta=(None, float))."
         )
     return source
 

@@ -16,7 +16,6 @@ from regformula.formulas.values import (
     LongIntegers,
     Matrix,
     Value,
-    array_of,
     as_categories,
     exactly,
     is_long,
@@ -39,6 +38,8 @@ _ARITHMETIC: dict[str, Callable[..., Any]] = {
     "+": np.add, "-": np.subtract, "*": np.multiply, "/": np.divide,
     "^": power, "%%": np.mod, "%/%": np.floor_divide,
 }  # fmt: skip
+# What keeps long integers exact, as IDs need.
+_EXACT = {symbol: _ARITHMETIC[symbol] for symbol in ("+", "-", "%%", "%/%")}
 _COMPARISONS = {
     "==": np.equal, "!=": np.not_equal, "<": np.less,
     ">": np.greater, "<=": np.less_equal, ">=": np.greater_equal,
@@ -84,7 +85,7 @@ def on_one_scale(values: Sequence[Value]) -> tuple[list[np.ndarray], Callable[[A
 def are_labels(*values: Value) -> bool:
     """Tell whether values meet as labels. Beside a date, text is read as dates instead."""
     types = set(map(type, values))
-    return Categories in types and Times not in types
+    return Categories in types and not types & {Times, Durations}
 
 
 def sequence(first: float, last: float, by: float) -> np.ndarray:
@@ -115,7 +116,11 @@ def binary(operator: str, left: Value, right: Value) -> Value:
     check_lengths(left, right)
     unknown = missing(left) | missing(right)
     if operator in _COMPARISONS:
-        a, b = _places(operator, left, right) if are_labels(left, right) else _numbers(left, right)
+        a, b = (
+            _places(operator, left, right)
+            if are_labels(left, right)
+            else on_one_scale([left, right])[0]
+        )
         # Blank text beside a date is only now known to be missing.
         return truth(_COMPARISONS[operator](a, b), unknown | (a != a) | (b != b))
     a, b = numbers(left), numbers(right)
@@ -140,27 +145,23 @@ def unary(operator: str, value: Value) -> Value:
 def _arithmetic(operator: str, left: Value, right: Value) -> Value:
     if isinstance(left, Times | Durations) or isinstance(right, Times | Durations):
         check_lengths(left, right)
-        if (result := time_operators.arithmetic(operator, left, right)) is not None:
-            return result
+        if (timed := time_operators.arithmetic(operator, left, right)) is not None:
+            return timed
         left, right = time_operators.in_one_unit([left, right])
-    return elementwise(_ARITHMETIC[operator], left, right)
-
-
-def _numbers(left: Value, right: Value) -> list[np.ndarray]:
-    """Give two sides to compare. Beside 32-bit floats, 0.1 means the 0.1 that they can hold."""
-    arrays = on_one_scale([left, right])[0]
-    for side, other in ((left, right), (right, left)):
-        is_coarse = isinstance(side, np.ndarray) and side.dtype in (np.float16, np.float32)
-        if is_coarse and isinstance(other, np.ndarray) and other.dtype == float:
-            return [array.astype(array_of(side).dtype) for array in arrays]
-    return arrays
+    result = elementwise(_ARITHMETIC[operator], left, right)
+    if operator in _EXACT and isinstance(result, np.ndarray) and (is_long(left) or is_long(right)):
+        exact, valid = result.astype(object), np.isfinite(result)
+        a, b = (np.broadcast_to(exactly(side), len(result))[valid] for side in (left, right))
+        exact[valid] = _EXACT[operator](a, b)
+        return LongIntegers(exact.astype(float), exact)
+    return result
 
 
 def _member(left: Value, right: Value) -> Logical:
     if are_labels(left, right):
         text, wanted = as_categories(left), set(labels(right))
         return Logical(text.by_level([x in wanted for x in text.levels], None in wanted) * 1.0)
-    values, allowed = _numbers(left, right)
+    values, allowed = on_one_scale([left, right])[0]
     found = np.isin(values, allowed) | (missing(left) & missing(right).any())
     return Logical(found * 1.0)
 

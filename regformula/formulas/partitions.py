@@ -48,7 +48,8 @@ def _failures_of_dask() -> Iterator[None]:
         raise DataError(
             f"The Dask DataFrame could not be computed ({type(error).__name__}: {error!s:.300}). "
             "Its partitions must all have the columns and types that its `meta` says. "
-            "Correct `meta`, or give read_parquet one schema for all its files."
+            "Correct `meta`, or give read_parquet one schema for all its files. If they do, and "
+            "only selecting some columns fails, fit on data.persist()."
         ) from error
 
 
@@ -73,8 +74,14 @@ def _joined(pieces: Sequence[pd.DataFrame]) -> Source:
     return Source(table, kept=False)
 
 
+def _distinct(table: pd.DataFrame) -> pd.DataFrame:
+    # `drop_duplicates` would compare Arrow's integers as doubles if they have gaps.
+    codes = pd.DataFrame({i: pd.factorize(table[key])[0] for i, key in enumerate(table)})
+    return table[~codes.duplicated().to_numpy()]
+
+
 def _gather(wanted: list[tuple[list[Any], bool]], part: pd.DataFrame) -> list[pd.DataFrame]:
-    return [part[keys].drop_duplicates() if distinct else part[keys] for keys, distinct in wanted]
+    return [_distinct(part[keys]) if distinct else part[keys] for keys, distinct in wanted]
 
 
 def _learn(expressions: Sequence[Expression], source: Source) -> States:
@@ -264,12 +271,12 @@ class Partitions(Rows):
 
     def without(self, holdouts: Holdouts) -> "Partitions":
         rows = self
-        for keep, n in () if holdouts is None else holdouts:
+        for keep, n in () if holdouts is None else holdouts[len(self.filters) :]:
             if rows.n != n:
                 raise DataError(
-                    f"A search held rows out of {n:,} of a Dask DataFrame, and the terms here are "
-                    f"complete in {rows.n:,}, so the holdout cannot be repeated. "
-                    "Drop the incomplete rows before the search."
+                    f"Rows were held out of the {n:,} in a Dask DataFrame that some terms are "
+                    f"complete in. Others are complete in {rows.n:,}, so the split cannot be "
+                    "repeated. Drop the incomplete rows before the search, with data.dropna()."
                 )
             rows = rows.where(keep)
         return rows

@@ -4,12 +4,12 @@ import numpy as np
 
 from regformula.formulas.values import Matrix, Value
 
-_SINGLE, _HALF = float(np.finfo(np.float32).eps), float(np.finfo(np.float16).eps)
+_SINGLE = float(np.finfo(np.float32).eps)
 _SAMPLE = 256
 
 
 def stored_precision(value: Value) -> float:
-    """Give the relative rounding of 32- or 16-bit floats, even once widened. Otherwise give 0."""
+    """Give the relative rounding of 32-bit floats, even once widened. Otherwise give 0."""
     if isinstance(value, Matrix):
         return max(map(stored_precision, value.values), default=0.0)
     if not isinstance(value, np.ndarray) or value.dtype.kind != "f" or not len(value):
@@ -22,8 +22,6 @@ def stored_precision(value: Value) -> float:
     single = sample.astype(np.float32)
     if np.any(single != sample):
         return 0.0
-    if value.dtype == np.float16:
-        return _HALF if np.any((single % 1 != 0) | (np.abs(single) > 2**11)) else 0.0
     # Whole numbers, halves and the like leave the last bits clear, and were stored exactly.
     fills_the_bits = (single.view(np.uint32) % 16 != 0) & (single % 1 != 0)
     overflows_them = value.dtype == np.float32 and np.any(np.abs(single) > 2**24)

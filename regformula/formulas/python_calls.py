@@ -15,7 +15,8 @@ import pandas as pd
 from regformula.errors import FormulaError
 from regformula.formulas.columns import read_python
 from regformula.formulas.deparse import deparse
-from regformula.formulas.syntax import Call, fault
+from regformula.formulas.syntax import Call, Expression, fault
+from regformula.formulas.times import Durations, Times
 from regformula.formulas.values import (
     Categories,
     Logical,
@@ -25,6 +26,7 @@ from regformula.formulas.values import (
     exactly,
     is_long,
     labels,
+    missing,
     numbers,
     take,
 )
@@ -45,6 +47,8 @@ def _to_python(value: Value, per_row: bool) -> Any:
         return column[0] if is_scalar else column
     if isinstance(value, Matrix):
         return value.values.T.copy()
+    if isinstance(value, Times | Durations):
+        return value.to_numpy()[0] if is_scalar else value.to_numpy()
     array = exactly(value) if is_long(value) else numbers(value).copy()
     if isinstance(value, Logical) and not np.isnan(array).any():
         array = array.astype(bool)
@@ -76,38 +80,55 @@ def call_python(
     """Call a function. The first call notes in `state` how its result depends on the rows."""
     if "summary" in state:
         return state["summary"]
+    if "sample" in state:
+        some, expected = state["sample"]
+        if not _agree(_call(node, some, per_row, copy.deepcopy(state["memory"])), expected):
+            raise fault(
+                f"{deparse(node)} no longer gives the values that it gave the fit, so something "
+                "that it reads has changed. Pass that to it as an argument, and fit again.",
+                node,
+            )
     if "memory" in state:
         return _call(node, arguments, per_row, copy.deepcopy(state["memory"]))
     result = _call(node, arguments, per_row, state.setdefault("memory", {}))
     columns = [value for value, varies in zip(arguments, per_row) if varies]
 
-    def on_rows(rows: np.ndarray) -> Value:
-        some = [take(value, rows) if varies else value for value, varies in zip(arguments, per_row)]
-        return _call(node, some, per_row, copy.deepcopy(state["memory"]))
+    def of_rows(rows: np.ndarray) -> list[Value]:
+        return [take(value, rows) if varies else value for value, varies in zip(arguments, per_row)]
+
+    def agrees_on(rows: np.ndarray) -> bool:
+        alone = _call(node, of_rows(rows), per_row, copy.deepcopy(state["memory"]))
+        return _agree(alone, take(result, rows))
 
     if columns and len(result) == 1 < len(columns[0]):
         state["summary"] = result
     elif columns and len(result) == len(columns[0]) > 1:
-        state["sees_other_rows"] = not _treats_rows_alone(on_rows, result, columns)
+        rows = _telling_rows([result, *columns])
+        if _holds_on_few(agrees_on, rows):
+            state["sample"] = of_rows(rows), take(result, rows)
+        else:
+            state["sees_other_rows"] = True
     return result
 
 
-def _treats_rows_alone(
-    on_rows: Callable[[np.ndarray], Value], result: Value, columns: Sequence[Value]
-) -> bool:
-    """Try the extreme rows, where clipping, ranking and scaling show: alone, then together."""
-    n = len(result)
+def _telling_rows(values: Sequence[Value]) -> np.ndarray:
+    """Pick the extreme rows and the gaps, where clipping, ranking, scaling and imputing show."""
+    n = len(values[0])
     picks = {0, n // 2, n - 1}
-    for value in (result, *columns[:3]):
+    for value in values:
         array = np.atleast_2d(array_of(value))[0].astype(float)
+        picks.add(int(missing(value).argmax()))
         if not np.isnan(array).all():
             picks |= {int(np.nanargmin(array)), int(np.nanargmax(array))}
-    rows = np.array(sorted(picks, reverse=True))
+    return np.array(sorted(picks, reverse=True))
+
+
+def _holds_on_few(agrees_on: Callable[[np.ndarray], bool], rows: np.ndarray) -> bool:
+    """Try some rows alone, and then together."""
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         try:
-            trials = (*rows[:, None], rows, rows[1:], rows[:-1])
-            return all(_agree(on_rows(some), take(result, some)) for some in trials)
+            return all(map(agrees_on, (*rows[:, None], rows, rows[1:], rows[:-1])))
         except ValueError:
             return False
 
@@ -119,8 +140,8 @@ def _agree(a: Value, b: Value) -> bool:
     return x.shape == y.shape and np.allclose(x, y, rtol=1e-7, atol=0, equal_nan=True)
 
 
-def refusal(node: Call, purpose: str) -> FormulaError:
-    """Make the error for a function that looks at other rows, where only one is at hand."""
+def refusal(node: Expression, purpose: str) -> FormulaError:
+    """Make the error for an expression that looks at other rows, where only one is at hand."""
     return fault(
         f"{deparse(node)} gives a row a value that depends on the other rows, so it cannot be "
         f"used {purpose}. Write it with functions that keep what they learn, such as scale(x), "

@@ -84,6 +84,9 @@ class Source:
         self.lazy = self.library.startswith("dask") and type(data).__name__ == "DataFrame"
         foreign: Columns = []
         is_safe, keys = True, None
+        # Whether the rows have labels of the user's, which a Series can be aligned with.
+        columns = data.values() if isinstance(data, Mapping) else [data]
+        self.has_index = any(isinstance(each, (pd.Series, pd.DataFrame)) for each in columns)
         if isinstance(data, Mapping):
             keys = list(data)
             data, foreign = _from_mapping(data)
@@ -133,14 +136,14 @@ class Source:
         if self._keys[name] is _NotPickled:
             raise DataError(
                 f"A pickled model holds only the columns that it uses, and {name!r} is not one. "
-                "Give it the table again, with update(fit, data=...)."
+                "Pass its values, or give the table again with update(fit, data=...)."
             )
         return self._keys[name]
 
     def column(self, name: str) -> pd.Series:
         key = self.key(name)
         if name in self._foreign:
-            return to_pandas(self._foreign[name], name).set_axis(self.index)
+            return to_pandas(self._foreign[name]).set_axis(self.index)
         return self.table[key]
 
     def frame(self, names: Iterable[str]) -> pd.DataFrame:
@@ -206,8 +209,8 @@ class _NotPickled:
 
 
 def aligned(values: Any, source: Source, name: str) -> Any:
-    """Put a pandas object in the order of the data's rows, by its index."""
-    if not isinstance(values, pd.Series | pd.DataFrame) or source.lazy:
+    """Put a pandas object in the order of the data's rows, if those have an index too."""
+    if not isinstance(values, pd.Series | pd.DataFrame) or not source.has_index:
         return values
     index = source.index
     if values.index.equals(index):

@@ -266,6 +266,16 @@ def edit_formula(old: Formula, tree: Expression) -> Formula:
     new = _build(new_response, _substituted(right, old.right), old.from_dot - set(_written(right)))
     if not any(getattr(node, "bound", None) for node in walk(right)):
         return new
-    # A variable that is both carried over and written again takes the caller's values of now.
-    added = Expansion(replace_dot(right, Constant(None))).added
-    return replace(new, variables={k: added.get(k, node) for k, node in new.variables.items()})
+    # A term that is both carried over and written again takes the caller's values of now.
+    written = Expansion(replace_dot(right, Constant(None)))
+    rewritten = set(map(frozenset, written.terms))
+    for term in new.terms if has_dot(tree) else ():
+        for label in () if frozenset(term) in rewritten else written.added.keys() & term:
+            if old.used.get(label, written.added[label]) != written.added[label]:
+                raise fault(
+                    f"The model has {label} with other values of the caller's than those of now. "
+                    "Write the values themselves into the text.",
+                    written.added[label],
+                )
+    variables = {label: written.added.get(label, node) for label, node in new.variables.items()}
+    return replace(new, variables=variables)

@@ -1,5 +1,6 @@
 """Arithmetic on dates and durations, and the one scale on which they meet other values."""
 
+import datetime
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -7,13 +8,15 @@ import numpy as np
 
 from regformula.errors import Unusable
 from regformula.formulas import times
-from regformula.formulas.times import DAY, Durations, Times
+from regformula.formulas.times import DAY, Durations, Times, to_microseconds
 from regformula.formulas.values import Categories, Matrix, Value, labels, numbers
 
 
-def _parsed(text: Categories, layout: str | None = None) -> Times:
+def _parsed(text: Categories) -> Times:
+    """Read ISO text. Its offsets from UTC fix its instants, and say nothing of other times."""
     used = text.with_levels(text.used())
-    return times.spread(times.from_labels(used.levels, layout), used.codes)
+    found = times.from_objects(map(times.read_label, used.levels))
+    return times.spread(replace(found, zone=found.zone and datetime.UTC), used.codes)
 
 
 def in_one_unit(values: Sequence[Value]) -> list[Value]:
@@ -37,7 +40,7 @@ def as_times(values: Sequence[Value]) -> list[Times]:
             return replace(_parsed(value), unit=first.unit)
         if isinstance(value, Durations):
             raise Unusable("it sets a date beside a duration. Subtract another date from it first")
-        return replace(first, values=numbers(value) * first.unit)
+        return first.at_count(numbers(value))
 
     return list(map(converted, in_one_unit(list(map(converted, values)))))
 
@@ -50,12 +53,14 @@ def arithmetic(operator: str, left: Value, right: Value) -> Times | Durations | 
         return _of_durations(operator, left, right)
     if operator == "-" and all(isinstance(side, Times | Categories) for side in (left, right)):
         later, earlier = as_times([left, right])
-        return Durations((later.values - earlier.values) / DAY)
+        return Durations(to_microseconds(later.values - earlier.values) / DAY)
     start, change = (right, left) if operator == "+" and isinstance(right, Times) else (left, right)
     if operator not in ("+", "-") or not isinstance(start, Times) or isinstance(change, Times):
         return None
-    seconds = numbers(change) * (DAY if isinstance(change, Durations) else start.unit)
-    return replace(start, values=start.values + (seconds if operator == "+" else -seconds))
+    shift = numbers(change) if operator == "+" else -numbers(change)
+    if isinstance(change, Durations):
+        return replace(start, values=to_microseconds(start.values + shift * DAY))
+    return start.at_count(start.count() + shift)
 
 
 def _of_durations(operator: str, left: Value, right: Value) -> Durations | None:
@@ -70,6 +75,8 @@ def _of_durations(operator: str, left: Value, right: Value) -> Durations | None:
 def as_date(x: Value, format: Value | None = None) -> Times:
     """Give the day of a time on its own clock, of some text, or of a count of days."""
     if isinstance(x, Categories):
-        x = _parsed(x, None if format is None else labels(format)[0])
+        used, layout = x.with_levels(x.used()), None if format is None else labels(format)[0]
+        moments = (times.read_label(label, layout) for label in used.levels)
+        return times.spread(times.from_objects(m and m.date() for m in moments), used.codes)
     days = x.clock() / DAY if isinstance(x, Times) else numbers(x)
     return Times(np.floor(days) * DAY, DAY)

@@ -1,6 +1,7 @@
 """Dates, times and durations, which stay what they are until they become a column of the design."""
 
 import datetime
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any
@@ -12,6 +13,7 @@ from regformula.errors import Unusable
 
 DAY = 86400
 _PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
+_DATE = re.compile(r"^(\d{4})[-/](\d\d?)[-/](\d\d?)")
 _EPOCH = datetime.datetime(1970, 1, 1)
 _SECOND = datetime.timedelta(seconds=1)
 
@@ -24,6 +26,9 @@ class Durations:
 
     def __len__(self) -> int:
         return len(self.values)
+
+    def to_numpy(self) -> np.ndarray:
+        return _stamps(self.values * DAY).to_numpy() - np.datetime64(0, "us")
 
 
 @dataclass(frozen=True)
@@ -40,7 +45,21 @@ class Times:
 
     @classmethod
     def of(cls, seconds: np.ndarray, zone: datetime.tzinfo | None = None) -> "Times":
-        return cls(seconds, 1 if np.any(seconds % DAY > 0) else DAY, zone)
+        times = cls(seconds, 1, zone)
+        return times if np.any(times.clock() % DAY > 0) else replace(times, unit=DAY)
+
+    def count(self) -> np.ndarray:
+        """Give the numbers of a column. Days are those of the clock, however long they are."""
+        return self.clock() / DAY if self.unit == DAY else self.values
+
+    def at_count(self, counts: np.ndarray) -> "Times":
+        """Give the times that some such numbers stand for."""
+        if self.unit == DAY:
+            return Times(to_microseconds(counts * DAY), DAY).in_zone(self.zone)
+        return replace(self, values=to_microseconds(counts))
+
+    def to_numpy(self) -> np.ndarray:
+        return _stamps(self.clock()).to_numpy(copy=True)
 
     def clock(self) -> np.ndarray:
         """Give the seconds since 1970 that a clock in the time zone shows."""
@@ -56,6 +75,12 @@ class Times:
         first = np.ones(len(self), dtype=bool)
         local = _stamps(self.values).tz_localize(zone, ambiguous=first, nonexistent="shift_forward")
         return Times(_seconds(local.tz_convert(None).to_numpy()), self.unit, zone)
+
+
+def to_microseconds(seconds: np.ndarray) -> np.ndarray:
+    """Round away the error of adding doubles, so that equal times and durations compare equal."""
+    whole = np.floor(seconds)
+    return whole + np.round((seconds - whole) * 1e6) / 1e6
 
 
 def _stamps(seconds: np.ndarray) -> pd.DatetimeIndex:
@@ -100,22 +125,20 @@ def from_objects(moments: Iterable[Any]) -> Times:
     return Times.of(np.array(seconds, dtype=float), zone)
 
 
-def from_labels(labels: Iterable[str], layout: str | None = None) -> Times:
-    """Read text in ISO's layout, or in one that `strptime` describes."""
-
-    def read(label: str) -> datetime.datetime | None:
-        text = label.strip()
-        try:
-            if layout is not None and text:
-                return datetime.datetime.strptime(text, layout)
-            return datetime.datetime.fromisoformat(text.replace("/", "-")) if text else None
-        except ValueError:
-            raise Unusable(
-                f"{label!r} is not a date written as {layout or '2024-12-31'}. "
-                "Give its layout, as in as.Date(x, format = '%d/%m/%Y')"
-            ) from None
-
-    return from_objects(map(read, labels))
+def read_label(label: str, layout: str | None = None) -> datetime.datetime | None:
+    """Read text in ISO's layout, or in one that `strptime` describes. A blank is None."""
+    if not (text := label.strip()):
+        return None
+    try:
+        if layout is not None:
+            return datetime.datetime.strptime(text, layout)
+        padded = _DATE.sub(lambda day: f"{day[1]}-{day[2]:0>2}-{day[3]:0>2}", text)
+        return datetime.datetime.fromisoformat(padded)
+    except ValueError:
+        raise Unusable(
+            f"{label!r} is not a date written as {layout or '2024-12-31'}. "
+            "Give its layout, as in as.Date(x, format = '%d/%m/%Y')"
+        ) from None
 
 
 def spread(times: Times, codes: np.ndarray) -> Times:

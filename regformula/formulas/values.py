@@ -178,7 +178,7 @@ def numbers(value: object) -> np.ndarray:
     if isinstance(value, Logical | Durations | LongIntegers):
         return value.values
     if isinstance(value, Times):
-        return value.values / value.unit
+        return value.count()
     if isinstance(value, Matrix) and len(value.names) == 1:
         return value.values[0]
     if isinstance(value, Categories):
@@ -253,5 +253,7 @@ def is_long(value: Value) -> bool:
 def exactly(value: Value) -> np.ndarray:
     """Give numbers as Python's own, which compare without rounding."""
     if isinstance(value, LongIntegers):
-        return value.exact.copy()
-    return (value if isinstance(value, np.ndarray) else numbers(value)).astype(object)
+        values = value.exact.tolist()
+    else:
+        values = (value if isinstance(value, np.ndarray) else numbers(value)).tolist()
+    return np.array([int(x) if float(x).is_integer() else float(x) for x in values], dtype=object)

@@ -1,5 +1,6 @@
 """`validate`: prediction error, with the whole search repeated in each training part."""
 
+import itertools
 import numbers
 from collections import Counter
 from collections.abc import Iterable
@@ -14,7 +15,7 @@ from regformula.errors import ArgumentError, DataError, ModelError, counted
 from regformula.formulas.caller import Env
 from regformula.formulas.design import Design
 from regformula.formulas.new_data import given_weights, new_source, weights_of_fit
-from regformula.formulas.terms import Formula
+from regformula.formulas.terms import Formula, term_label
 from regformula.inference.selected import chosen_model
 from regformula.models.model import Model
 from regformula.models.predict import linear_predictor, new_frame
@@ -146,7 +147,6 @@ def validate(
     repeater = Repeater(origin) if origin and origin.search else None
     design = model.design if repeater is None else repeater.design
     scheme = (scheme or (origin and origin.folds) or kfold()).bound(design)
-    # A row is left out for any candidate factor, but only for the interactions that are chosen.
     splits = Splits(scheme, design, model.design.formula.terms)
     if repeater is None or not reselect:
         splits.check_room(model.rank)
@@ -154,7 +154,7 @@ def validate(
     predictors, splits = repeater.on_folds(splits)
     naive = _formula_fixed(model, design, splits)
     notes = list(naive._notes)
-    if origin and not origin.is_repeatable:
+    if not repeater.is_whole:
         notes.append("An earlier search could not be repeated, so both rows are optimistic.")
     errors = splits.errors(predictors[0], model.family)
     result = Validation(model, naive._heading, errors, splits.n_validated, notes)
@@ -179,10 +179,13 @@ def _formula_fixed(model: Model, design: Design, splits: Splits) -> Validation:
 
 
 def _inclusion(formula: Formula, predictors: Iterable[Predictor]) -> pd.Series:
-    models = [{frozenset(block.term) for block in each.blocks} for each in predictors]
-    times = Counter(term for model in models for term in model)
-    shares = [times[frozenset(term)] / len(models) for term in formula.terms]
-    return pd.Series(shares, formula.labels, dtype=float)
+    models = [[block.term for block in each.blocks] for each in predictors]
+    times = Counter(frozenset(term) for model in models for term in model)
+    # A search that starts from another's result can meet terms that it did not on all the rows.
+    labels: dict[frozenset[str], str] = {}
+    for term in itertools.chain(formula.terms, *models):
+        labels.setdefault(frozenset(term), term_label(term))
+    return pd.Series([times[key] / len(models) for key in labels], list(labels.values()), float)
 
 
 def _on_new_data(model: Model, newdata: Any, weights: Any, env: Env) -> Validation:

@@ -10,6 +10,7 @@ from regformula.errors import ArgumentError, one_of, warn
 from regformula.formulas.deparse import deparse_lines
 from regformula.formulas.syntax import Name
 from regformula.models.common_rows import check_comparable
+from regformula.models.health import SEVERAL_PEAKS
 from regformula.models.model import Model, check_model
 from regformula.models.nesting import nested_neighbours
 from regformula.numerics.distributions import chi_square_tail, f_tail
@@ -92,6 +93,11 @@ def _sequential(fit: Model) -> Table:
     )
 
 
+def _check_peaks(largest: Model, gains: np.ndarray) -> None:
+    if not largest.family.concave and np.any(gains < -1e-5 * largest.deviance):
+        warn(SEVERAL_PEAKS)
+
+
 def _sequential_deviance(fit: Model, test: str | None) -> Table:
     problem = fit.design.problem()
     stages = [irls(problem.first(r.stop)) for r in fit.design.ranges[:-1]]
@@ -105,6 +111,7 @@ def _sequential_deviance(fit: Model, test: str | None) -> Table:
     deviances = np.array(
         [fit.null_deviance, *(s.deviance for s in stages), *(m.deviance for m in last)]
     )
+    _check_peaks(fit, -np.diff(deviances))
     df, drop = -np.diff(dfs, prepend=np.nan), np.maximum(-np.diff(deviances, prepend=np.nan), 0)
     columns: Columns = {
         "Df": (Kind.COUNT, df),
@@ -163,6 +170,7 @@ def _between(fits: Sequence[Model], test: str | None) -> Table:
     # Nested models of one rank are the same fit, whatever the rounding says.
     drop[np.setdiff1d(np.flatnonzero(df == 0), apart)] = 0
     scaled[apart] = np.nan
+    _check_peaks(largest, np.delete(drop * np.sign(df), apart))
     names = ("Res.Df", "RSS", "Sum of Sq") if linear else ("Resid. Df", "Resid. Dev", "Deviance")
     columns: Columns = {
         names[0]: (Kind.COUNT, dfs),

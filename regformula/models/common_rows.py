@@ -71,7 +71,7 @@ def _same_responses(a: Design, b: Design) -> bool:
 
 def refit(fit: Model, design: Design) -> Model:
     """Fit a model's formula to some of its rows. It still comes from the search that chose it."""
-    origin = fit.origin and fit.origin.edited(same_table=True)
+    origin = fit.origin and fit.origin.edited()
     return replace(fit_design(design), origin=origin)
 
 

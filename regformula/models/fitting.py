@@ -150,10 +150,11 @@ def update(fit: Model, formula: str | None = None, *, env: Env = None, **changes
         )
     inputs, terms, origin = old.inputs, old.formula, fit.origin
     if origin is not None and (changes or formula is not None):
-        origin = origin.edited(same_table="data" not in changes)
+        origin = origin.edited()
     if "data" in changes:
         inputs = _on_other_data(inputs, changes.pop("data"), changes, env)
         terms = terms.mapped(lambda node: recaptured(node, inputs.source, env))
+        origin = origin and origin.moved(old.inputs.source, inputs.source)
     if "family" in changes:
         inputs = replace(inputs, family=as_family(changes.pop("family")))
     inputs = with_arguments(inputs, changes, env)
@@ -161,7 +162,8 @@ def update(fit: Model, formula: str | None = None, *, env: Env = None, **changes
         edit = captured(parse_formula(formula), inputs.source, env)
         check_edit(edit)
         terms = edit_formula(terms, edit).simplified()
-        origin = origin if has_dot(edit) else None
+        keeps_some = has_dot(edit) or not terms.used.keys().isdisjoint(old.formula.used)
+        origin = origin if keeps_some else None
     design = Design.of(terms, inputs)
     if "contrasts" in changes:
         check_contrasts(inputs.contrasts, design.rows.recipe.codings)

@@ -11,6 +11,11 @@ from regformula.formulas.terms import term_label
 from regformula.models.model import Model
 from regformula.numerics.irls import GlmFit
 
+SEVERAL_PEAKS = (
+    "A model fits worse than a smaller one within it, so this likelihood has several peaks and a "
+    "fit has stopped at a lower one. Try another link."
+)
+
 
 def warn_of_problems(model: Model) -> Model:
     """Give a model's warnings, and pass it on."""

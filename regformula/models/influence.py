@@ -161,12 +161,21 @@ def PRESS(fit: Model) -> float:
     328.02
     """
     require_least_squares(check_model(fit, "PRESS"), "PRESS")
-    room = 1 - leverages(fit)
-    if np.any(room == 0):
-        rows = listing(fit.row_values.labels[room == 0])
+    linear = fit.linear
+
+    def errors(block: RowBlock) -> float:
+        Z, weights = block[0], 1 if block[1] is None else block[1]
+        basis = linear.basis(Z[1:-1])
+        hat = np.einsum("ij,ij->j", basis, basis) * weights
+        squares = weights * (linear.residuals(Z) / (1 - hat)) ** 2
+        return np.nan if hat.max() > FULL_LEVERAGE else float(squares.sum())
+
+    total = sum(fit.design.rows.over_blocks(fit.design.blocks, errors))
+    if np.isnan(total):
+        rows = listing(fit.row_values.labels[leverages(fit) == 1])
         warn(f"PRESS is infinite: the leverage is 1 in row {rows}, which no other row predicts.")
         return np.inf
-    return float(((residual_values(fit, "deviance") / room) ** 2).sum())
+    return total
 
 
 def inflation_factors(fit: Model) -> np.ndarray:

@@ -223,9 +223,9 @@ class Model(Report):
         except DataError:
             return []
         inputs = self.design.inputs
-        how = f"update(fit, data={inputs.data_name})"
+        how = "update(fit, data=...)"
         if inputs.holdouts is not None or any(is_array(getattr(inputs, v), v) for v in VECTORS):
-            how = f"{'lm' if self.glm is None else 'glm'}(fit.formula, {inputs.data_name}, ...)"
+            how = f"{'lm' if self.glm is None else 'glm'}(fit.formula, ...)"
         note = f"A refit would have {n:,} rows, not {design.rows.n:,}: use {how}."
         return [note] if n > design.rows.n else []
 

@@ -39,6 +39,11 @@ class _Barrier(NamedTuple):
         return self.weight * sides @ (near - far), self.weight * (near**2 - far**2).sum(axis=0)
 
 
+def _with_floor(weights: np.ndarray) -> np.ndarray:
+    """Keep every row in view. Rows of next to no weight leave their columns looking aliased."""
+    return np.maximum(weights, 1e-15 * weights.max())
+
+
 def _newton_step(problem: Problem, point: Point, barrier: _Barrier) -> Point:
     family, eta = problem.family, point.eta
     score = family.score(problem.y, eta, point.mu)
@@ -49,7 +54,7 @@ def _newton_step(problem: Problem, point: Point, barrier: _Barrier) -> Point:
     # A row's observed curvature can be zero or less, so the expected one sets a floor.
     floor = family.information(eta, point.mu) * (1e-3 if family.concave else 1)
     push, stiffness = barrier.score_and_curvature(eta)
-    curvature = problem.weights * np.fmax(observed, floor) + stiffness
+    curvature = _with_floor(problem.weights * np.fmax(observed, floor) + stiffness)
     target = eta - problem.offset + (problem.weights * score + push) / curvature
     return Point.at(problem, least_squares(problem.reduced(target, curvature), problem.intercept))
 
@@ -58,7 +63,7 @@ def descend(problem: Problem, point: Point) -> Ending:
     """Go downhill from a point whose means are in range."""
     family, edges = problem.family, problem.family.edges
     barrier = _Barrier(edges, 0.0, float(np.abs(point.eta).mean()))
-    before, iterations, converged = point, 0, False
+    start, before, iterations, converged = point, point, 0, False
     for share in _STAGES if edges else _STAGES[-1:]:
         size = point.deviance + family.fixed_dispersion
         barrier, stage_start, converged = barrier._replace(weight=share * size), point, False
@@ -76,14 +81,15 @@ def descend(problem: Problem, point: Point) -> Ending:
     # A row that only the barrier holds off the edge closes in as the barrier weakens.
     at_boundary = bool(np.any(barrier.gaps(point.eta) < barrier.gaps(stage_start.eta) / 2))
     # Standard errors come from the expected curvature, as they do on R's path.
-    factor, weights = problem.linearised(point.eta, point.mu)
+    weights = _with_floor(problem.weights * family.information(point.eta, point.mu))
+    factor = problem.reduced(point.eta - problem.offset, weights)
     slopes, constant = point.linear.slopes, point.linear.constant
     final = with_coefficients(least_squares(factor, problem.intercept), slopes, constant)
     return Ending(
         point=point._replace(linear=final),
         weights=weights,
         moved=point.eta - before.eta,
-        last_step=slopes - before.linear.slopes,
+        last_step=slopes - start.linear.slopes,
         iterations=iterations,
         converged=converged,
         at_boundary=at_boundary,

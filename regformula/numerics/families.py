@@ -195,7 +195,9 @@ class Family:
         """Give the log-likelihood's expected curvature in each predictor, for unit weights."""
         if self.canonical and self.link in ("logit", "log"):
             return self.distribution.variance(mu)
-        return self.curves.slope(eta, mu) ** 2 / self.distribution.variance(mu)
+        information = self.curves.slope(eta, mu) ** 2 / self.distribution.variance(mu)
+        # Separated rows must keep some weight, or their columns would look aliased.
+        return np.maximum(information, _EPS / 2) if self.base == "binomial" else information
 
     def profile(self, deviance: Any, n: int, weight: float) -> Any:
         """Give the part of -2 log L that changes with the deviance, given the total weight."""

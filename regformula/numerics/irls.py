@@ -61,8 +61,11 @@ def irls(problem: Problem, start: np.ndarray | None = None) -> GlmFit:
         raise _no_valid_fit(problem)
     endings = [descend(problem, point) for point in (starts[:1] if concave else starts)]
     lowest = _result(problem, min(endings, key=lambda each: each.point.deviance))
+    if lowest.separated is None:
+        lowest = replace(lowest, separated=_fitted_perfectly(problem, lowest))
     if finished and not _is_above(fit.deviance, lowest.deviance):
-        return replace(fit, at_boundary=lowest.at_boundary)
+        separated = lowest.separated if fit.separated is None else fit.separated
+        return replace(fit, at_boundary=lowest.at_boundary, separated=separated)
     return lowest
 
 
@@ -138,17 +141,17 @@ def _flat_start(problem: Problem) -> np.ndarray:
 
 
 def _flat_fit(problem: Problem, like: LinearFit) -> LinearFit:
-    """Give a fit with no slopes, whose means are in range if an intercept can see to that."""
-    constant = 0.0
-    if problem.intercept:
-        flat, offset = _flat_start(problem), problem.offset
-        for shift in (offset.mean(), offset.min(), offset.max()):
-            constant = float(flat[0] - shift)
-            mu = problem.family.curves.mean(constant + offset)
-            if np.isfinite(problem.family.deviance(problem.y, mu, problem.weights)):
-                break
+    """Give the fit that is nearest to a constant, with its means in range if that can be."""
+    flat, offset = _flat_start(problem), problem.offset
+    for shift in (offset.mean(), offset.min(), offset.max()):
+        level = np.full(len(offset), flat[0] - shift)
+        mu = problem.family.curves.mean(level + offset)
+        if np.isfinite(problem.family.deviance(problem.y, mu, problem.weights)):
+            break
+    if not problem.intercept:
+        return least_squares(problem.reduced(level, problem.weights), intercept=False)
     center = np.nan_to_num(like.center, posinf=0, neginf=0)
-    return with_coefficients(replace(like, center=center), np.zeros(len(center)), constant)
+    return with_coefficients(replace(like, center=center), np.zeros(len(center)), float(level[0]))
 
 
 def _no_valid_fit(problem: Problem) -> DataError:
@@ -173,3 +176,19 @@ def _separated(problem: Problem, step: np.ndarray, mu: np.ndarray) -> np.ndarray
     at_edge = np.where(step < 0, y == 0, (y == 1) & (family.base == "binomial"))
     nearly_there = np.abs(y - mu)[moving].min() < 1e-3
     return moving if nearly_there and at_edge[moving].all() else None
+
+
+def _fitted_perfectly(problem: Problem, fit: GlmFit) -> np.ndarray | None:
+    """Find the rows whose means have reached their 0 or 1, if only they settle some coefficient.
+
+    This is separation as it looks at the end of a long descent, whose last steps show nothing.
+    """
+    family, y = problem.family, problem.y
+    if family.base not in ("binomial", "poisson"):
+        return None
+    # A mean that the link reaches at a finite predictor is an edge, not an infinite estimate.
+    reached = (np.abs(family.curves.predictor(y)) > 1e15) & (np.abs(y - fit.mu) < 1e-7)
+    if reached.all() or not reached.any():
+        return reached if reached.any() else None
+    others = least_squares(problem.reduced(fit.eta, 1.0 * ~reached + 1e-300), problem.intercept)
+    return reached if others.rank < fit.linear.rank else None

@@ -112,12 +112,20 @@ class LinearFit:
 
     def can_predict(self, X: np.ndarray) -> np.ndarray:
         """Tell which rows have a prediction that does not hang on the aliased coefficients."""
+        return np.logical_not(self._leaves_span(X).any(axis=0))
+
+    def hangs_on(self, X: np.ndarray) -> np.ndarray:
+        """Give the first aliased predictor that each row's prediction hangs on, or -1."""
+        aliased, leaves = np.setdiff1d(np.arange(len(self.slopes)), self.kept), self._leaves_span(X)
+        return np.where(leaves.any(axis=0), aliased[leaves.argmax(axis=0)], -1)
+
+    def _leaves_span(self, X: np.ndarray) -> np.ndarray:
         off = np.abs(self.null_space.T @ (X - self.center[:, None]))
         sizes = np.abs(X - self.center[:, None]) + (self.scale / self.root_weight)[:, None]
         slack = np.abs(self.null_space.T) @ (
             1e-6 * sizes + 10 * self.precision[:, None] * np.abs(X)
         )
-        return ~(off > slack).any(axis=0)
+        return off > slack
 
     def moved(self, step: np.ndarray) -> "LinearFit":
         """Add a step, given in the coordinates of `basis`, to the coefficients."""

@@ -75,6 +75,7 @@ class Comparison(Report):
             own_scheme = scheme.paired(first.rows, design.rows)
             if origin is not None and origin.search is not None:
                 repeater = Repeater(origin)
+                is_whole = repeater.is_whole
                 each = Splits(own_scheme, repeater.on_rows_of(design), design.formula.terms)
                 chosen, each = repeater.on_folds(each)
                 predictors.append(chosen[0])
@@ -82,13 +83,13 @@ class Comparison(Report):
                     f"Model {i}'s search is repeated in each training part."
                 )
             else:
-                each = Splits(own_scheme, design)
+                each, is_whole = Splits(own_scheme, design), origin is None
                 each.check_room(model.rank)
                 scorer = make_scorer(design, design.blocks, fit=model)
                 predictors.append(scorer.predictors([design.blocks], each))
-            if origin is not None and not origin.is_repeatable:
+            if not is_whole:
                 self._validation_notes.append(
-                    f"Model {i} was edited after a search, so its validation error is optimistic."
+                    f"A search behind model {i} cannot be repeated, so its error is optimistic."
                 )
             splits.append(each)
         splits = [each.shared_with(splits) for each in splits]

@@ -1,7 +1,8 @@
 """Which held-out rows a training part can predict.
 
-It cannot predict a row whose factor level it lacks, or whose cell in an interaction of factors, or
-for which a term that it has learned, such as `cut(x, 3)`, is undefined.
+It cannot predict a row for which a term that it has learned, such as `cut(x, 3)`, is undefined.
+Nor one whose prediction hangs on a coefficient that it cannot estimate: usually because it lacks
+the row's factor level or cell, and that is looked for first, so that it can be named.
 """
 
 import math
@@ -13,14 +14,15 @@ import numpy as np
 
 from regformula import limits
 from regformula.errors import counted
-from regformula.formulas.coding import Codings, cell_name, cell_shape, factors_of
+from regformula.formulas.coding import Block, Codings, cell_name, cell_shape, factors_of
 from regformula.formulas.frame import Frame, Rows
 from regformula.formulas.lessons import Lesson, undefined_rows
 from regformula.formulas.terms import Term, term_label
+from regformula.numerics.least_squares import LinearFit
 
 
 class Cause(NamedTuple):
-    """A term, and its level or cell that no training row has. With none, it is undefined."""
+    """A term, and its level or cell that no training row has, if that is the trouble."""
 
     term: str
     level: str | None = None
@@ -28,7 +30,9 @@ class Cause(NamedTuple):
     def note(self, count: int) -> str:
         rows = counted(count, "row")
         if self.level is None:
-            return f"{rows} left out: as learned from the others, {self.term} is undefined there."
+            return (
+                f"{rows} left out: the training rows cannot tell the effect of {self.term} there."
+            )
         return f"{rows} with {self.term} = {self.level!r} left out: it is in one fold only."
 
 
@@ -49,36 +53,60 @@ def cell_counts(wanted: Sequence[Term], frame: Frame) -> list[np.ndarray]:
     return [np.bincount(frame.cells(labels), minlength=n) for labels, n in zip(wanted, sizes)]
 
 
+def empty_cells(training: Rows, blocks: Sequence[Block]) -> dict[Term, np.ndarray]:
+    wanted = crossings((block.term for block in blocks), training.recipe.codings)
+    parts = training.map(partial(cell_counts, wanted)) if wanted else []
+    empty = {labels: np.sum(counts, axis=0) == 0 for labels, counts in zip(wanted, zip(*parts))}
+    return {labels: cells for labels, cells in empty.items() if cells.any()}
+
+
 class Coverage(NamedTuple):
+    """What one training part knows of a model."""
+
+    blocks: Sequence[Block]
     lesson: Lesson | None
     # By crossing of factors, a mask of the cells that no training row is in.
     empty: dict[Term, np.ndarray]
+    # The fit to the training part, if it has aliased coefficients.
+    aliased_fit: LinearFit | None = None
 
     @classmethod
-    def of(cls, training: Rows, wanted: Sequence[Term]) -> "Coverage":
-        parts = training.map(partial(cell_counts, wanted)) if wanted else []
-        empty = {labels: np.sum(counts, axis=0) == 0 for labels, counts in zip(wanted, zip(*parts))}
+    def of_fit(cls, training: Rows, blocks: Sequence[Block], fit: LinearFit) -> "Coverage":
         lesson = training.lesson if isinstance(training.lesson, Lesson) else None
-        return cls(lesson, {labels: cells for labels, cells in empty.items() if cells.any()})
+        if not fit.null_space.size:
+            return cls(blocks, lesson, {})
+        return cls(blocks, lesson, empty_cells(training, blocks), fit)
 
     @property
     def is_whole(self) -> bool:
-        return self.lesson is None and not self.empty
+        return self.lesson is None and not self.empty and self.aliased_fit is None
 
     def gaps(self, frame: Frame) -> Iterator[tuple[Cause, np.ndarray]]:
         """Give the positions of the rows that cannot be predicted, each under its first cause."""
         left = np.arange(frame.n)
         if self.lesson is not None:
             frame = self.lesson(frame)
+            needed = {label for block in self.blocks for label in block.term}
             for label, undefined in undefined_rows(frame, self.lesson).items():
-                if undefined[left].any():
+                if undefined[left].any() and (label in needed or label not in self.lesson.labels):
                     yield Cause(label), left[undefined[left]]
                     left = left[~undefined[left]]
+        codings = frame.recipe.codings
         for labels, empty in self.empty.items():
             cells = frame.take(left).cells(labels)
             lost = empty[cells]
-            order = np.argsort(cells[lost], kind="stable")
-            found, starts = np.unique(cells[lost][order], return_index=True)
-            for cell, rows in zip(found.tolist(), np.split(left[lost][order], starts[1:])):
-                yield Cause(term_label(labels), cell_name(labels, frame.recipe.codings, cell)), rows
+            for cell, rows in _grouped(cells[lost], left[lost]):
+                yield Cause(term_label(labels), cell_name(labels, codings, cell)), rows
             left = left[~lost]
+        if (fit := self.aliased_fit) is not None and len(left):
+            parts = frame.take(left).over_blocks(self.blocks, lambda Z: fit.hangs_on(Z[0][1:-1]))
+            columns = np.concatenate(parts)
+            owners = np.repeat(range(len(self.blocks)), [b.width(codings) for b in self.blocks])
+            for owner, rows in _grouped(owners[columns[columns >= 0]], left[columns >= 0]):
+                yield Cause(term_label(self.blocks[owner].term)), rows
+
+
+def _grouped(keys: np.ndarray, rows: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
+    order = np.argsort(keys, kind="stable")
+    found, starts = np.unique(keys[order], return_index=True)
+    return zip(found.tolist(), np.split(rows[order], starts[1:]))

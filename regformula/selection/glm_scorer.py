@@ -10,14 +10,15 @@ from regformula.errors import DataError
 from regformula.formulas.coding import Block, column_ranges
 from regformula.formulas.design import glm_problem
 from regformula.formulas.frame import Frame
-from regformula.models.health import glm_trouble
+from regformula.models.health import SEVERAL_PEAKS, glm_trouble
 from regformula.numerics.candidates import fit_candidates
 from regformula.numerics.glm_problem import Problem
 from regformula.numerics.irls import GlmFit, irls
 from regformula.numerics.system import column_norms
+from regformula.selection.cutter import Fold
 from regformula.selection.prediction_error import Predictor, error_sums
 from regformula.selection.scorer import Blocks, Scorer, Scores, columns_in, neighbours, sizes_around
-from regformula.selection.splits import Fold, Splits
+from regformula.selection.splits import Splits
 
 # One message names a cause; hundreds of candidates would only repeat it.
 _MOST_PROBLEMS = 3
@@ -130,6 +131,10 @@ class _Fitter:
                 self._starts[frozenset(models[i])] = fits.coefficients[1 + i]
         for i in np.flatnonzero(np.isnan(fits.deviance)).tolist():
             self._fit(models[i - 1], self._problem(models[i - 1]), fits, i)
+        if self.frame is self.scorer.rows and not self.scorer.family.concave:
+            rise = (fits.deviance[1:] - fits.deviance[0]) * np.sign(fits.rank[1:] - fits.rank[0])
+            if np.any(np.isfinite(rise) & (rise > 1e-5 * fits.deviance[0])):
+                self.scorer.problems[SEVERAL_PEAKS] = None
         return fits
 
 

@@ -13,6 +13,7 @@ from regformula.numerics.families import gaussian
 from regformula.numerics.held_out import errors_of_chain, errors_of_models, errors_of_moves
 from regformula.numerics.moves import Moves, additions, drops
 from regformula.numerics.system import Solution, Solutions, System
+from regformula.selection.cutter import Fold
 from regformula.selection.prediction_error import Predictor
 from regformula.selection.scorer import (
     Blocks,
@@ -23,7 +24,7 @@ from regformula.selection.scorer import (
     neighbours,
     sizes_around,
 )
-from regformula.selection.splits import Fold, Splits
+from regformula.selection.splits import Splits
 
 Columns = Sequence[Sequence[int]]
 # From this many columns, a backward step updates the last factor instead of making a new one.

@@ -1,11 +1,12 @@
 """How a search led to a model, and which calls can allow for that."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from regformula import limits
 from regformula.formulas.frame import Frame
+from regformula.formulas.source import Source
 from regformula.selection.schemes import Scheme
 from regformula.selection.scope import Candidate
 from regformula.selection.stepwise import Stepwise
@@ -34,14 +35,17 @@ class Origin:
     # The folds of the last search that had any. They know which rows belong together.
     folds: Scheme | None = None
 
-    def edited(self, same_table: bool) -> "Origin":
-        return Origin(None, folds=self.folds if same_table else None)
+    def edited(self) -> "Origin":
+        return Origin(None, folds=self.folds)
 
-    @property
-    def is_repeatable(self) -> bool:
-        """Tell whether all that made the model can be done again on other rows."""
-        search = self.search
-        return search is not None and all(each.is_repeatable for each in search.earlier.values())
+    def moved(self, old: Source, new: Source) -> "Origin":
+        """Follow the model to another table. Its groups follow by their name, or with its rows."""
+        folds = self.folds
+        if folds is not None and isinstance(folds.groups, str) and folds.groups in new:
+            folds = replace(folds, codes=None)
+        elif not new.has_rows_of(old):
+            folds = None
+        return Origin(None, folds=folds)
 
     @property
     def p_value_note(self) -> str:

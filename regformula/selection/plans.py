@@ -17,7 +17,7 @@ from regformula.selection.criteria import Criterion
 from regformula.selection.origin import Origin
 from regformula.selection.scope import Scope
 from regformula.selection.scope_text import Terms, terms_within
-from regformula.selection.search import START, Plan, Search, is_wide
+from regformula.selection.search import START, Plan, Search, has_columns
 from regformula.selection.stepwise import Stepwise
 from regformula.selection.subsets import Subsets
 
@@ -97,7 +97,7 @@ class SelectPlan(Plan):
 
     def search(self, design: Design, given: Given) -> Search:
         scope = self._scope(design, given)
-        wide = is_wide(design, scope, self.scheme)
+        wide = has_columns(design, self.scheme)
         criterion = self.criterion or Criterion("ebic" if wide else "aic")
         name = self.method or ("forward" if wide else "backward")
         method: Stepwise | Subsets

@@ -1,5 +1,6 @@
 """Does again, on training rows alone, all that made a model."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from typing import NamedTuple
@@ -10,13 +11,14 @@ from regformula.errors import ModelError, silenced, warn
 from regformula.formulas.design import Design
 from regformula.formulas.frame import Frame, Holdouts, Rows
 from regformula.formulas.lessons import relearned
-from regformula.formulas.terms import Formula
 from regformula.progress import progress
+from regformula.selection.coverage import Coverage
+from regformula.selection.cutter import Fold
 from regformula.selection.origin import Origin
 from regformula.selection.prediction_error import Predictor
 from regformula.selection.scope import Candidate
 from regformula.selection.search import START, Run, extended, with_candidates
-from regformula.selection.splits import Fold, Splits
+from regformula.selection.splits import Splits
 from regformula.selection.subsets import Subsets
 
 
@@ -34,31 +36,41 @@ class Repeater:
     Attributes
     ----------
     design : Design
-        Has every term that the search could meet, on the rows from before any search's holdout.
+        Has every variable that the search could meet, on the rows from before any search's holdout.
     """
 
     def __init__(self, origin: Origin) -> None:
         assert origin.search is not None and origin.pick is not None
         self._search, self._pick = origin.search, origin.pick
-        earlier = self._search.earlier.items()
-        self._earlier = {name: Repeater(each) for name, each in earlier if each.search}
-        self.design = self._search.design
-        if self._earlier:
-            given = self._given({name: r.design.formula for name, r in self._earlier.items()})
-            base = self.design
+        self._earlier = {
+            name: Repeater(each) for name, each in self._search.earlier.items() if each.search
+        }
+        self.design = design = self._search.design
+        with silenced():
             if START in self._earlier:
-                base = self._earlier[START].design
-                source, also = self.design.inputs.source, base.complete_in
-                base = replace(base, inputs=replace(base.inputs, source=source, also_complete=also))
-            with silenced():
-                self.design = with_candidates(base, self._search.plan.additions(given))
+                first = self._earlier[START].design
+                source, also = design.inputs.source, first.complete_in
+                first = replace(
+                    first, inputs=replace(first.inputs, source=source, also_complete=also)
+                )
+                self.design = with_candidates(first, design.formula)
+            for name in self._earlier.keys() - {START}:
+                wider = with_candidates(self.design, self._earlier[name].design.formula)
+                # A scope whose own search dropped some of our rows could not predict them all.
+                if wider.rows.n == self.design.rows.n:
+                    self.design = wider
+                else:
+                    del self._earlier[name]
+
+    @property
+    def is_whole(self) -> bool:
+        """Tell whether every search that shaped this one is repeated too."""
+        earlier = self._earlier.values()
+        return len(earlier) == len(self._search.earlier) and all(each.is_whole for each in earlier)
 
     @property
     def is_of_subsets(self) -> bool:
         return isinstance(self._search.method, Subsets)
-
-    def _given(self, chosen: Mapping[str, Formula]) -> dict[str, Formula]:
-        return {START: self._search.plan.start, **chosen}
 
     def _rows_without(self, holdouts: Holdouts) -> Rows:
         design = self.design
@@ -72,9 +84,11 @@ class Repeater:
             chosen[name] = run.search.scope.formula_of(earlier.pick(run))
             if name == START and run.training.holdouts is not holdouts:
                 training = self._rows_without(run.training.holdouts)
-        given = self._given(chosen)
+        given = {START: plan.start, **chosen}
         formula = extended(given[START], plan.additions(given))
         try:
+            for label in formula.used.keys() - training.recipe.codings.keys():
+                raise ModelError(f"it would need {label}. Name that in `scope` by itself too.")
             return Run(plan.search(Design(formula, self.design.inputs, training), given))
         except ModelError as error:
             raise ModelError(f"The search cannot be repeated in a training part: {error}") from None
@@ -115,12 +129,11 @@ class Repeater:
         self, splits: Splits, take: Callable[[Run], Mapping[int, Candidate]] | None = None
     ) -> Repeated:
         """Search each training part. By default, take the one model that was picked, as key 0."""
-        predictors: dict[int, dict[Fold, Predictor]] = {}
-        coverages = {}
+        predictors: dict[int, dict[Fold, Predictor]] = defaultdict(dict)
+        coverages: dict[int, dict[Fold, Coverage]] = defaultdict(dict)
         for fold, run in self._runs(splits):
-            models = {0: self.pick(run)} if take is None else take(run)
-            for key, model in models.items():
-                predictors.setdefault(key, {})[fold] = run.predictor(model)
-            terms = [run.search.scope.terms[i] for model in models.values() for i in model]
-            coverages[fold] = splits.coverage(fold, run.training, terms)
-        return Repeated(predictors, splits.within(coverages))
+            for key, model in ({0: self.pick(run)} if take is None else take(run)).items():
+                blocks, fit = run.search.scope.blocks(model), run.estimates(model)
+                predictors[key][fold] = Predictor.of(blocks, fit, run.training.lesson)
+                coverages[key][fold] = Coverage.of_fit(run.training, blocks, fit)
+        return Repeated(predictors, splits.within(coverages.values()))

@@ -302,12 +302,21 @@ class Selection(Report):
             *note_lines(self._notes(len(shown))),
         ]
 
+    def _is_capped(self) -> bool:
+        """Tell whether some term would take the best model past EBIC's limit."""
+        scope, best = self.run.search.scope, self.candidates[self.best_index]
+        codings, criterion = self.run.training.recipe.codings, self.run.criterion
+        widest = max((scope.full_blocks[i].width(codings) for i in scope.addable(best)), default=0)
+        return criterion.counts_terms and criterion.too_large(self.best.rank + widest)
+
     def _notes(self, shown: int) -> list[str]:
         run, notes = self.run, []
         if defaults := run.search.wide_defaults:
             notes.append("There are as many columns as rows, so some would always fit the noise.")
             notes.append(f"The default is therefore {' and '.join(defaults)}.")
-        if len(self.candidates[self.best_index]) == len(run.search.scope.forced):
+        if self._is_capped():
+            notes.append(f"EBIC allows {run.scorer.n // 2:,} coefficients, which kept a term out.")
+        elif len(self.candidates[self.best_index]) == len(run.search.scope.forced):
             base = "the forced terms" if run.search.scope.forced else "the null model"
             notes.append(f"No term improves on {base} by {TITLES[run.criterion.name]}.")
         if shown < len(self.candidates):

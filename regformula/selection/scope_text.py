@@ -30,7 +30,7 @@ class Terms:
             formula = value.design.formula
             if source.has_rows_of(value.design.inputs.source):
                 return cls(formula, origin=value.origin)
-            origin = value.origin and value.origin.edited(same_table=False)
+            origin = value.origin and Origin(None)
             return cls(formula.mapped(lambda node: recaptured(node, source, env)), origin=origin)
         if isinstance(value, list | tuple | set) and all(isinstance(item, str) for item in value):
             # A bare column name needs no backticks here.

@@ -12,13 +12,12 @@ from regformula.errors import warn
 from regformula.formulas.coding import Block, Codings, column_ranges, factors_of
 from regformula.formulas.frame import Frame, Rows
 from regformula.numerics.families import Family
+from regformula.selection.cutter import Fold
 from regformula.selection.prediction_error import Predictor
-from regformula.selection.splits import Fold, Splits
+from regformula.selection.splits import WHOLE_SCOPE, Splits
 
 Blocks = Sequence[Block]
 Pool = dict[Block, range]
-# A scope is coded whole, in one pass over the rows, unless it is wider than this.
-_WHOLE_SCOPE = 1200
 
 
 class Scores(NamedTuple):
@@ -60,7 +59,7 @@ class Scorer(ABC):
         codings = rows.recipe.codings
         width = sum(block.width(codings) for block in scope)
         # Each widening is a pass over the rows, which is dear when they are in partitions.
-        whole = width <= _WHOLE_SCOPE or not isinstance(rows, Frame)
+        whole = width <= WHOLE_SCOPE or not isinstance(rows, Frame)
         self._standing = list(scope) if whole else []
 
     def warn_of_problems(self) -> None:
@@ -83,7 +82,7 @@ class Scorer(ABC):
     def can_pool(self, blocks: Blocks) -> bool:
         """Tell whether some blocks are few enough to be coded together and leave residuals."""
         width = sum(block.width(self.rows.recipe.codings) for block in blocks)
-        return width <= min(limits.DESIGN_COLUMNS, max(_WHOLE_SCOPE, 2 * self.n))
+        return width <= min(limits.DESIGN_COLUMNS, max(WHOLE_SCOPE, 2 * self.n))
 
     def pool_for(self, codings: Codings) -> Pool:
         """Lay out the pool's blocks under other codings, such as a training part has learned."""

@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from regformula.errors import DataWarning, ModelError, counted, warn
+from regformula.formulas.coding import Block, factors_of
 from regformula.formulas.design import Design, glm_problem
 from regformula.formulas.frame import Rows
 from regformula.formulas.terms import Formula
@@ -21,7 +22,6 @@ from regformula.selection.criteria import Criterion
 from regformula.selection.glm_scorer import GlmScorer
 from regformula.selection.linear_scorer import LinearScorer
 from regformula.selection.origin import Origin, Pick
-from regformula.selection.prediction_error import Predictor
 from regformula.selection.schemes import Scheme, kfold
 from regformula.selection.scope import Candidate, Scope
 from regformula.selection.scorer import Blocks, Scorer
@@ -79,11 +79,25 @@ def with_candidates(design: Design, additions: Formula) -> Design:
     return wider
 
 
-def is_wide(design: Design, scope: Scope, scheme: Scheme | None) -> bool:
-    """Tell whether the candidates have as many columns as the search has rows."""
-    n, codings = design.rows.n, design.rows.recipe.codings
-    columns = design.formula.intercept + sum(block.width(codings) for block in scope.full_blocks)
-    return columns >= (n if scheme is None else scheme.n_fitted(n))
+def _occupied_width(block: Block, rows: Rows) -> int:
+    """Count a block's columns, less those of cells with no rows, of which nesting has many."""
+    codings = rows.recipe.codings
+    factors = sorted(factors_of(codings).intersection(block.term))
+    if len(factors) < 2:
+        return block.width(codings)
+    cells = np.unique(np.concatenate(rows.map(lambda part: np.unique(part.cells(factors)))))
+    numbers = Block(tuple(label for label in block.term if label not in factors))
+    return min(block.width(codings), len(cells) * numbers.width(codings))
+
+
+def has_columns(design: Design, scheme: Scheme | None, per_row: float = 1) -> bool:
+    """Tell whether the candidates have so many columns for each row that a search fits."""
+    rows, blocks = design.rows, design.blocks
+    n = rows.n if scheme is None else scheme.n_fitted(rows.n)
+    least = per_row * n - design.formula.intercept
+    if sum(block.width(rows.recipe.codings) for block in blocks) < least:
+        return False
+    return sum(_occupied_width(block, rows) for block in blocks) >= least
 
 
 @dataclass(frozen=True, eq=False)
@@ -149,7 +163,7 @@ class Search:
 
     @property
     def is_wide(self) -> bool:
-        return is_wide(self.design, self.scope, self.scheme)
+        return has_columns(self.design, self.scheme)
 
     @property
     def holds_out(self) -> bool:
@@ -231,11 +245,6 @@ class Run:
     def estimates(self, model: Candidate) -> LinearFit:
         return self.estimates_and_scale(model)[0]
 
-    def predictor(self, model: Candidate) -> Predictor:
-        return Predictor.of(
-            self.search.scope.blocks(model), self.estimates(model), self.training.lesson
-        )
-
     @cached_property
     def _reported(self) -> Design:
         design = self.search.design
@@ -260,7 +269,11 @@ class Run:
             self.splits.warn_of_levels()
         separates = best.glm is not None and best.glm.separated is not None
         is_full = 2 * best.rank > best.nobs or (separates and best.deviance < 1e-3)
-        if not is_full or self.criterion.counts_terms or not self.search.is_wide:
+        if (
+            not is_full
+            or self.criterion.counts_terms
+            or not has_columns(self.search.design, self.search.scheme, 0.9)
+        ):
             self.scorer.warn_of_problems()
             warn_of_problems(best)
             return
@@ -269,8 +282,8 @@ class Run:
             remedy = "criterion='p' with a small `alpha`"
         warn(
             f"The search by {self.criterion.title} has saturated, with {best.rank:,} coefficients "
-            f"for {best.nobs:,} rows. With as many candidate columns as rows, some will always "
-            f"fit the noise. Use a forward search by {remedy}."
+            f"for {best.nobs:,} rows. With about as many candidate columns as rows, some will "
+            f"always fit the noise. Use a forward search by {remedy}."
         )
 
     def check_start(self) -> None:
@@ -282,6 +295,14 @@ class Run:
         scorer, blocks = self.scorer, scope.blocks(model)
         codings = self.rows.recipe.codings
         columns = scorer.intercept + sum(block.width(codings) for block in blocks)
+        if self.criterion.counts_terms and self.criterion.too_large(
+            scorer.many([scope.blocks(tuple(sorted(scope.forced)))]).rank[0]
+        ):
+            raise ModelError(
+                f"EBIC, the default with as many columns as rows, allows {scorer.n // 2:,} "
+                "coefficients here, and the terms that must stay have more. Force fewer, or use "
+                "criterion='bic'."
+            )
         tight = min(scorer.n, self.splits.least_training if self.splits else scorer.n) <= columns
         if not tight:
             return

@@ -2,28 +2,29 @@
 
 import copy
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 import numpy as np
 
 from regformula.errors import DataError, DataWarning, counted, listing, warn
-from regformula.formulas.coding import Block, Codings
+from regformula.formulas.coding import Block, Codings, code_terms, factors_of
 from regformula.formulas.design import Design
-from regformula.formulas.frame import Frame, Rows, Teacher, require_fixed_order
+from regformula.formulas.frame import Frame, Rows, require_fixed_order
 from regformula.formulas.lessons import Lesson, after_lesson, depends_on_rows, learn
 from regformula.formulas.terms import Term
 from regformula.numerics.factor import Factor, merge
 from regformula.numerics.families import Family
-from regformula.selection.coverage import Cause, Coverage, cell_counts, crossings
-from regformula.selection.prediction_error import Errors, Predictor, error_sums
+from regformula.numerics.least_squares import least_squares
+from regformula.selection.coverage import Coverage, crossings, empty_cells
+from regformula.selection.cutter import Cutter, Fold, Gap, totals
+from regformula.selection.prediction_error import Errors, Predictor
 from regformula.selection.schemes import Scheme
 
-Fold = tuple[int, int]  # the repeat, and the fold's number in it
-# Some rows of a fold, numbered among all the rows in use, that cannot be predicted.
-Gap = tuple[Fold, Cause, np.ndarray]
 Key = TypeVar("Key")
+# A scope is coded whole, in one pass over the rows, unless it is wider than this.
+WHOLE_SCOPE = 1200
 # Validation is refused if it must leave out more than this share of its rows, and this many.
 _MOST_LOST_SHARE, _MOST_LOST_ROWS = 0.1, 3
 
@@ -32,98 +33,11 @@ def _is_training(scheme: Scheme, fold: Fold, frame: Frame) -> np.ndarray:
     return scheme.assign(frame)[fold[0]] != fold[1]
 
 
-def _totals(frame: Frame) -> np.ndarray:
-    """Count some rows, and sum their weights, their weighted response and its size."""
-    weights = frame.prior_weights
-    return np.array([frame.n, weights.sum(), weights @ frame.y, np.abs(frame.y).sum()])
-
-
 def _united(pairs: Iterable[tuple[Key, np.ndarray]]) -> dict[Key, np.ndarray]:
     groups = defaultdict(list)
     for key, rows in pairs:
         groups[key].append(rows)
     return {key: np.unique(np.concatenate(some)) for key, some in groups.items()}
-
-
-def _first_row(frame: Frame) -> int:
-    return frame.place[0] if frame.place else 0
-
-
-class _Cutter(NamedTuple):
-    """Cuts a partition into folds. It is all that a worker needs to know of the splits."""
-
-    scheme: Scheme
-    # By fold, the rows that do not count in the measures, numbered among all the rows in use.
-    lost: Mapping[Fold, np.ndarray]
-    # Rows in memory are cut only once.
-    known: dict[Fold, np.ndarray] | None = None
-
-    def cut(self, frame: Frame) -> dict[Fold, np.ndarray]:
-        """Give the positions of each fold's rows. A fold below 0 is never held out."""
-        if self.known is not None:
-            return self.known
-        folds = {}
-        for repeat, labels in enumerate(self.scheme.assign(frame)):
-            # NumPy sorts short integers in linear time.
-            keys = labels.astype(np.int16) if labels.max() < 2**15 else labels
-            order = np.argsort(keys, kind="stable")
-            for rows in np.split(order, np.flatnonzero(np.diff(labels[order])) + 1):
-                folds[repeat, int(labels[rows[0]])] = rows
-        return folds
-
-    def census(self, wanted: Sequence[Term], frame: Frame) -> dict[Fold, list[np.ndarray]]:
-        pieces = ((fold, frame.take(rows)) for fold, rows in self.cut(frame).items())
-        return {fold: [_totals(piece), *cell_counts(wanted, piece)] for fold, piece in pieces}
-
-    def gaps(self, coverages: Mapping[Fold, Coverage], frame: Frame) -> list[Gap]:
-        return [
-            (fold, cause, _first_row(frame) + rows[some])
-            for fold, rows in self.cut(frame).items()
-            if fold in coverages
-            for cause, some in coverages[fold].gaps(frame.take(rows))
-        ]
-
-    def pieces(self, frame: Frame) -> Iterator[tuple[Fold, bool, Frame]]:
-        """Yield each fold's rows that count in the measures, and those that do not."""
-        for fold, rows in self.cut(frame).items():
-            if fold not in self.lost:
-                yield fold, fold[1] >= 0, frame.take(rows)
-                continue
-            is_lost = np.isin(_first_row(frame) + rows, self.lost[fold])
-            for counts, some in ((True, rows[~is_lost]), (False, rows[is_lost])):
-                if len(some):
-                    yield fold, counts, frame.take(some)
-
-    def tested(
-        self, lessons: Mapping[Fold, Teacher | None], frame: Frame
-    ) -> Iterator[tuple[Fold, Frame]]:
-        """Yield each fold's rows that count, coded as its training part has learned."""
-        for fold, counts, piece in self.pieces(frame):
-            if counts:
-                lesson = lessons.get(fold)
-                yield fold, piece if lesson is None else lesson(piece)
-
-    def factors(self, blocks: Sequence[Block], frame: Frame) -> list[tuple[Fold, bool, Factor]]:
-        return [(fold, counts, piece.factor(blocks)) for fold, counts, piece in self.pieces(frame)]
-
-    def tested_factors(
-        self, lessons: Mapping[Fold, Lesson], blocks: Sequence[Block], frame: Frame
-    ) -> list[tuple[Fold, Factor]]:
-        return [(fold, piece.factor(blocks)) for fold, piece in self.tested(lessons, frame)]
-
-    def sums(
-        self,
-        predictors: Mapping[Fold, Predictor],
-        means: Mapping[Fold, float],
-        family: Family,
-        unit: float,
-        frame: Frame,
-    ) -> list[np.ndarray]:
-        lessons = {fold: predictor.lesson for fold, predictor in predictors.items()}
-        return [
-            error_sums(piece, predictors[fold], means[fold], family, unit)
-            for fold, piece in self.tested(lessons, frame)
-        ]
 
 
 class Splits:
@@ -134,20 +48,18 @@ class Splits:
     """
 
     def __init__(self, scheme: Scheme, design: Design, terms: Sequence[Term] | None = None) -> None:
-        """Heed the levels of every factor, and the cells of some terms: by default, of all."""
+        """Count the rows that the design's terms, or only some of them, can predict."""
         self.scheme, self.rows = scheme, (rows := design.rows)
-        self._cutter = _Cutter(scheme, {})
+        self._cutter = Cutter(scheme, {})
         if isinstance(rows, Frame):
-            self._cutter = _Cutter(scheme, {}, self._cutter.cut(rows))
-        self._gaps: list[Gap] = []
-        terms = design.formula.terms if terms is None else terms
-        singles = [(label,) for label in design.formula.used]
-        self._crossings = crossings([*singles, *terms], rows.recipe.codings)
-        learns = depends_on_rows(design.formula, design.inputs, rows.recipe.states)
-        census = self._census([] if learns else self._crossings)
-        overall = [
-            np.sum(each, axis=0) for each in zip(*(v for fold, v in census.items() if fold[0] == 0))
-        ]
+            self._cutter = Cutter(scheme, {}, self._cutter.cut(rows))
+        formula, codings = design.formula, rows.recipe.codings
+        terms = formula.terms if terms is None else terms
+        blocks = code_terms(terms, formula.intercept, factors_of(codings))
+        learns = depends_on_rows(formula, design.inputs, rows.recipe.states)
+        crossed = [] if learns else crossings(terms, codings)
+        census = self._census(crossed)
+        overall = [np.sum(v, axis=0) for v in zip(*(census[f] for f in census if f[0] == 0))]
         self.folds = sorted(fold for fold in census if fold[1] >= 0)
         self._sizes = {fold: int(census[fold][0][0]) for fold in self.folds}
         scheme.check_sizes(rows.n, np.array(list(self._sizes.values()), dtype=int))
@@ -157,20 +69,36 @@ class Splits:
         self.lessons: dict[Fold, Lesson] = {}
         self._training_means, coverages = {}, {}
         for fold in self.folds:
-            totals, *counts = (whole - own for whole, own in zip(overall, census[fold]))
+            sums, *counts = (whole - own for whole, own in zip(overall, census[fold]))
+            lone = ((rest == 0) & (whole > 0) for rest, whole in zip(counts, overall[1:]))
+            empty = {labels: cells for labels, cells in zip(crossed, lone) if cells.any()}
             if learns:
-                self.lessons[fold] = learn(design.formula, design.inputs, self._rest(fold))
+                self.lessons[fold] = learn(formula, design.inputs, self._rest(fold))
                 training = self.training(fold)
-                totals = np.sum(training.map(_totals), axis=0)
-                coverages[fold] = Coverage.of(training, self._crossings)
-            else:
-                lone = ((rest == 0) & (whole > 0) for rest, whole in zip(counts, overall[1:]))
-                empty = {
-                    labels: cells for labels, cells in zip(self._crossings, lone) if cells.any()
-                }
-                coverages[fold] = Coverage(None, empty)
-            self._training_means[fold] = totals[2] / totals[1]
+                sums, empty = np.sum(training.map(totals), axis=0), empty_cells(training, blocks)
+            self._training_means[fold] = sums[2] / sums[1]
+            coverages[fold] = Coverage(blocks, self.lessons.get(fold), empty)
+        self._gaps: list[Gap] = []
+        # The last that were asked for, by their blocks.
+        self._factors: dict[tuple[Block, ...], dict[Fold, tuple[Factor, Factor]]] = {}
         self._lose(self._gaps_in(coverages))
+        self._lose(self._gaps_in(self._with_aliasing(coverages, blocks, formula.intercept)))
+
+    def _with_aliasing(
+        self, coverages: Mapping[Fold, Coverage], blocks: Sequence[Block], intercept: bool
+    ) -> dict[Fold, Coverage]:
+        """Find the training parts that cannot estimate all that the whole can, such as a dummy.
+
+        With as many columns as rows none can, and that says nothing of the smaller models.
+        """
+        width = sum(block.width(self.rows.recipe.codings) for block in blocks)
+        if not blocks or width + intercept > min(self.least_training, WHOLE_SCOPE):
+            return {}
+        return {
+            fold: coverages[fold]._replace(aliased_fit=fit)
+            for fold, (training, _) in self.factors(blocks).items()
+            if (fit := least_squares(training, intercept)).null_space.size
+        }
 
     def _census(self, wanted: Sequence[Term]) -> dict[Fold, list[np.ndarray]]:
         parts = defaultdict(list)
@@ -189,7 +117,8 @@ class Splits:
         self._gaps = [*self._gaps, *gaps]
         self._causes = _united((cause, rows) for _, cause, rows in self._gaps)
         lost = _united((fold, rows) for fold, _, rows in self._gaps)
-        self._cutter = self._cutter._replace(lost=lost)
+        if sum(map(len, lost.values())) > sum(map(len, self._cutter.lost.values())):
+            self._cutter, self._factors = self._cutter._replace(lost=lost), {}
         count = self.n_held_out - self.n_validated
         if count > max(_MOST_LOST_SHARE * self.n_held_out, _MOST_LOST_ROWS) or not self.n_validated:
             raise self._too_many_lost(count)
@@ -215,17 +144,10 @@ class Splits:
         """Count the held-out rows that are in the measures, on average over the repeats."""
         return self.n_held_out - sum(map(len, self._cutter.lost.values())) / self.scheme.repeats
 
-    def coverage(self, fold: Fold, training: Rows, terms: Sequence[Term]) -> Coverage:
-        """Tell what else a model cannot predict, if it has other terms or fewer training rows."""
-        wanted = crossings(terms, training.recipe.codings)
-        if training.n == self.rows.n - self._sizes[fold] and set(wanted) <= set(self._crossings):
-            return Coverage(None, {})
-        return Coverage.of(training, wanted)
-
-    def within(self, coverages: Mapping[Fold, Coverage]) -> "Splits":
+    def within(self, coverages: Iterable[Mapping[Fold, Coverage]]) -> "Splits":
         """Give the same folds, less the rows that some more models cannot predict."""
         narrower = copy.copy(self)
-        narrower._lose(self._gaps_in(coverages))
+        narrower._lose([gap for each in coverages for gap in self._gaps_in(each)])
         return narrower
 
     def shared_with(self, others: Sequence["Splits"]) -> "Splits":
@@ -286,6 +208,11 @@ class Splits:
 
         Unless each fold learns its own columns, that takes one pass over the rows.
         """
+        if (key := tuple(blocks)) not in self._factors:
+            self._factors = {key: self._reduce(blocks)}
+        return self._factors[key]
+
+    def _reduce(self, blocks: Sequence[Block]) -> dict[Fold, tuple[Factor, Factor]]:
         own, tested = defaultdict(list), defaultdict(list)
         training: dict[Fold, Factor] = {}
         if self.lessons:

@@ -21,7 +21,7 @@ FIRST = datetime.datetime(2024, 3, 28)
 COLUMNS = {
     **{f"{t}": (STEPS, t, "v") for t in (pa.int8(), pa.uint64(), pa.float32(), pa.float64())},
     "tenths": ([k / 10 for k in STEPS], pa.float32(), "factor(v)"),
-    "a tenth": ([k / 10 for k in STEPS], pa.float32(), "I(v == 0.1)"),
+    "odd long": ([LONG + k for k in STEPS], pa.int64(), "I(as.integer(v) %% 2 == 1)"),
     "long": ([LONG + k for k in STEPS], pa.int64(), "factor(v)"),
     "one long": ([LONG + k for k in STEPS], pa.int64(), f"I(v %in% c({LONG}, {LONG + 2}))"),
     "sixteen digits": ([10**15 + k for k in STEPS], pa.int64(), "factor(v)"),
@@ -98,13 +98,14 @@ def test_a_column_that_is_only_subtracted_costs_no_rows_and_is_not_read(cars):
 
 def test_unused_columns_are_not_converted():
     plain = {"y": [1.0, 3, 2, 5], "x": [1, 2, 3, 4]}
-    union = pa.UnionArray.from_sparse(pa.array([0] * 4, pa.int8()), [pa.array(range(4))])
+    union = pa.UnionArray.from_sparse(pa.array([0] * 4, pa.int8()), [pa.array([[1]] * 4)])
     polars = pl.DataFrame(plain).with_columns(
         odd=pl.struct("x", "y"), array=pl.concat_list("x", "x").list.to_array(2)
     )
     polars = polars.with_columns(wide=pl.col("x").cast(pl.Int128))
     for table in (polars, polars.to_dict(), pa.table({**plain, "odd": union})):
         pd.testing.assert_series_equal(rf.lm("y ~ x", table).coef, rf.lm("y ~ x", plain).coef)
+        assert "odd" in rf.augment(rf.lm("y ~ x", plain), table)
         with pytest.raises(rf.DataError, match="'odd' holds values"):
             rf.lm("y ~ odd", table)
     assert rf.lm("y ~ wide", polars).coef["wide"] == pytest.approx(1.1)
@@ -114,6 +115,8 @@ def test_only_pandas_objects_align_by_index():
     y = pd.Series([7.0, 5.1, 2.9, 1]).sort_values()
     for x in (pl.Series([0.0, 1, 2, 3]), pa.array([0.0, 1, 2, 3]), [0.0, 1, 2, 3]):
         assert rf.lm("y ~ x", {"y": y, "x": x}).coef["x"] == pytest.approx(2, abs=0.05)
+    table = pl.DataFrame({"x": [0.0, 1, 2, 3]})
+    assert rf.lm("y ~ x", table).coef["x"] == pytest.approx(2, abs=0.05)
     with pytest.raises(rf.DataError, match="differ in their index"):
         rf.lm("y ~ x", {"y": y, "z": y.sort_index(), "x": x})
 

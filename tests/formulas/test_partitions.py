@@ -79,13 +79,13 @@ def test_models_on_different_rows_are_refused():
 
 def test_a_holdout_is_not_repeated_on_other_rows(data):
     best = rf.select("y ~ x0", dd.from_pandas(data, npartitions=2), validation=rf.holdout()).best
-    with pytest.raises(rf.DataError, match="holdout cannot be repeated"):
+    with pytest.raises(rf.DataError, match="split cannot be repeated"):
         rf.update(best, "~ . + x2")
 
 
 @pytest.mark.parametrize(
     "rest, method, passes",
-    [("a", "backward", 8), ("a", "all", 8), ("0 + a + b + factor(event)", "backward", 10)],
+    [("a", "backward", 8), ("a", "all", 8), ("0 + a + b + factor(event)", "backward", 11)],
 )
 def test_the_number_of_passes_does_not_grow_with_the_number_of_models(rest, method, passes):
     table, reads = synthetic(n=200, p=12), []
@@ -185,6 +185,7 @@ def test_rows_that_change_order_are_still_fitted_and_tested():
         rf.anova(rf.lm("y ~ x0", d), rf.lm("y ~ poly(x1, 2) + x0 + a", d)) for d in (lazy, table)
     )
     assert str(ours) == str(expected)
+    assert rf.PRESS(rf.lm("y ~ x0", lazy)) == pytest.approx(rf.PRESS(rf.lm("y ~ x0", table)))
     residuals = rf.residuals(rf.lm("y ~ x0", lazy)).sort_index()
     pd.testing.assert_series_equal(residuals, rf.residuals(rf.lm("y ~ x0", table)))
 

@@ -21,6 +21,7 @@ MOMENTS = {
     "numpy": np.datetime64("2024-03-05"),
     "text": "2024-03-05",
     "several": [datetime.date(2024, 3, 5), datetime.date(1999, 1, 1)],
+    "gap": lambda later, earlier: later - earlier,
     "week": datetime.timedelta(days=7),
 }
 TYPES = {
@@ -69,6 +70,8 @@ def test_differences_in_any_type(data):
         ("I('2024-01-01' - start)", [0, -40, -64, -110]),
         ("I(start - as.Date('01/01/2024', format = '%d/%m/%Y'))", [0, 40, 64, 110]),
         ("I((end - mean(end)) / sd(end))", (END - END.mean()) / END.std()),
+        ("np.subtract(end, start)", DAYS),
+        ("gap(end, start)", DAYS),
         ("I(stay > week)", [1, 0, 0, 0]),
         (
             "as.numeric(cut(end, as.Date(c('2024-01-01', '2024-03-01', '2025-01-01'))))",
@@ -90,6 +93,9 @@ def test_expressions(term, expected):
         "!(start %in% several)",
         "!(start %in% c('2024-03-05', '2020-01-01'))",
         "start < '2024-03-05' | start > '2024-03-05 00:00:01'",
+        "!(start %in% seq(as.Date('2024-03-01'), as.Date('2024-03-31')))",
+        "start + 30 != '2024-4-4'",
+        "cut(start, as.Date(c('2024-01-01', '2024-03-05', '2024-04-20', '2025-01-01'))) != text",
         "factor(start) != '2024-03-05'",
     ],
 )
@@ -116,3 +122,16 @@ def test_the_last_day_of_the_calendar(as_objects):
 def test_text_that_is_no_iso_date_is_refused():
     with pytest.raises(rf.FormulaError, match=r"'05/03/2024' is not a date.*as\.Date"):
         rf.lm("y ~ 1", STAYS, subset="start != '05/03/2024'")
+
+
+def test_durations_under_a_second_compare_exactly():
+    start = pd.Timestamp("2024-01-01") + pd.to_timedelta(np.arange(120) * 1001, "ms")
+    limit = pd.Timedelta("200ms")
+    data = {"y": np.arange(120.0), "start": start, "end": start + limit}
+    for subset in ("end - start == limit", "end == start + limit"):
+        assert rf.lm("y ~ 1", data, subset=subset).nobs == 120
+
+
+def test_the_day_of_text_is_the_one_written():
+    text = ["2024-03-08T23:30-05:00", "2024-03-11T23:30-04:00", "2024-03-13", "2024-03-14"]
+    assert list(column("I(as.Date(t) - day)", STAYS.assign(t=text))) == [3, 6, 8, 9]

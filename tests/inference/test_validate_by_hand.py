@@ -169,7 +169,13 @@ def test_an_edited_model_says_that_it_comes_from_a_search(chosen_on_noise):
 def test_a_search_s_folds_are_the_default_outer_ones(data):
     scheme = rf.kfold(4, groups="group")
     result = rf.select(PLAIN, data, validation=scheme)
-    for model in (result.best, step(result.best), rf.update(result.best, ". ~ . + x4")):
+    for model in (
+        result.best,
+        step(result.best),
+        rf.update(result.best, ". ~ . + x4"),
+        rf.update(result.best, data=data[::-1]),
+        rf.update(result.best, f"{result.best.formula} + x4"),
+    ):
         assert rf.validate(model).rmse == rf.validate(model, scheme).rmse
         assert rf.validate(model).rmse != rf.validate(model, rf.kfold()).rmse
 
@@ -202,3 +208,35 @@ def test_new_data_need_the_weights_of_a_weighted_fit(data):
         expected = np.average((new.y - rf.predict(fit, new)).abs(), weights=new.w)
         assert rf.validate(fit, table, weights=new.w[::-1]).mae == pytest.approx(expected)
     assert rf.validate(by_name, new).mae == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("terms", ["x0 + own + other", "x0 + rest + other", "x0 * thin"])
+def test_rows_that_hang_on_a_coefficient_that_training_cannot_estimate(terms, data):
+    table = data.assign(own=1 * data.index.isin([0, 3]), other=1 * (data.index > 40))
+    table = table.assign(rest=1 - table.own - table.other)
+    table = table.assign(thin=np.where(data.index.isin([0, 3, 4]), "yes", "no"))
+    fit, scheme = rf.lm(f"y ~ {terms}", table), rf.folds(LABELS)
+    with quiet():
+        errors = errors_by_hand(lambda d: rf.update(fit, data=d), table)
+        for result in (rf.validate(fit, scheme), rf.validate(step(fit, k=0), scheme).naive):
+            assert (result.nobs, result.mae) == pytest.approx((70, errors.abs().mean()))
+    with pytest.warns(rf.DataWarning, match="2 rows left out"):
+        assert rf.select(fit, validation=scheme).to_frame()["mae"][0] == pytest.approx(result.mae)
+
+
+def test_a_selected_scope_that_dropped_rows_is_kept_fixed(data):
+    gappy = data.assign(x3=data.x3.mask(data.index < 30), y=data.y + 3 * data.x0)
+    model = step(rf.lm("y ~ 1", gappy), step(rf.lm("y ~ x0 + x3", gappy), k=20))
+    result = rf.compare(model, rf.lm("y ~ x0", gappy), validation=rf.folds(LABELS))
+    assert result.to_frame()["rmse"][0] == pytest.approx(result.to_frame()["rmse"][1])
+    assert "cannot be repeated, so its error is optimistic" in str(result)
+
+
+def test_a_wide_search_and_then_its_interactions():
+    table = synthetic(n=60, p=500, rho=0).assign(y=lambda d: 3 * d.x0 + 3 * d.x1 + d.w)
+
+    def make(d):
+        return step(rf.select(f"y ~ {numbers(500)}", d).best, "~ .^2")
+
+    errors = errors_by_hand(make, table, LABELS[:60])
+    assert rf.validate(make(table), rf.folds(LABELS[:60])).mae == pytest.approx(errors.abs().mean())

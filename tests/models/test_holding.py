@@ -69,6 +69,8 @@ def test_new_text_reads_the_variables_of_now_and_a_dot_keeps_the_old(cars):
     ):
         expected = rf.lm(same, cars, weights="hp")
         assert rf.update(fit, edit).deviance == pytest.approx(expected.deviance)
+    with pytest.raises(rf.FormulaError, match="other values of the caller's"):
+        rf.update(fit, ". ~ . + poly(wt, degree):am")
     assert rf.add1(fit, "~ . + poly(qsec, degree)")["Df"].iloc[1] == 3
     assert rf.update(fit, data=cars[:20]).rank == 2
 

@@ -75,18 +75,29 @@ FUNCTIONS = {
     "winsor": lambda x: np.clip(x, *np.quantile(x, [0.05, 0.95])),
     "running": np.cumsum,
     "above": lambda x: x > np.median(x),
+    "impute": lambda x: np.where(np.isnan(x), np.nanmean(x), x),
     "middle": np.median,
+    "month": lambda t: pd.DatetimeIndex(t).month,
     "hinge": lambda x, at: np.maximum(x - at, 0),
     "powers": lambda x, most: np.column_stack([x**k for k in range(1, most + 1)]),
     "side": lambda x: np.where(x > 0, "up", "down"),
     "shrunk": shrunk,
 }
-SEE_OTHER_ROWS = ["zscore(x0)", "rank(x0)", "winsor(x0)", "running(x0)", "above(x0)"]
+SEE_OTHER_ROWS = [
+    "zscore(x0)",
+    "rank(x0)",
+    "winsor(x0)",
+    "running(x0)",
+    "above(x0)",
+    "impute(gappy)",
+    "I(count %in% round(x0))",
+]
 TREAT_ROWS_ALONE = [
     "I(x0 - middle(x0))", "hinge(x0, 0.3)", "hinge(x0, mean(x0))", "powers(x0, 2)", "side(x0)",
     "shrunk(x0)", "ns(x0, 3)", "cut(x0, 3)", "k", "as.numeric(k)", "factor(k)", "I(k == 20)",
     "as.numeric(factor(count))", "flag", "I(2 * flag)", "day", "poly(day, 2)", "I(day - min(day))",
     "I(moment - day)", "as.numeric(grade)", "I(grade > 'low')", "a", "as.numeric(digits)",
+    "month(day)", "as.numeric(factor(a, levels = a))",
 ]  # fmt: skip
 
 
@@ -99,14 +110,18 @@ def mixed():
     )
     data["day"] = pd.Timestamp("2024-01-01") + pd.to_timedelta(np.arange(60) ** 2 % 97, "D")
     data["moment"] = data["day"] + pd.to_timedelta(np.arange(60) % 7 * 8, "h")
-    return data.assign(flag=data.x1 > 0, digits=data["count"].astype(str))
+    return data.assign(
+        flag=data.x1 > 0, gappy=data.x0.mask(data.index == 17), digits=data["count"].astype(str)
+    )
 
 
 # The same rows, as they might come back from a file or another library.
 RETYPED = [
     lambda d: d,
     lambda d: d.astype({"k": int, "grade": str, "flag": int, "a": "category"}),
-    lambda d: d.astype({"k": float, "count": "category", "digits": int, "day": "datetime64[s]"}),
+    lambda d: d.astype(
+        {"k": float, "count": "category", "digits": int, "flag": "category", "day": "datetime64[s]"}
+    ),
     lambda d: pl.from_pandas(d.astype({"k": str}).assign(day=d.day.dt.date)),
     lambda d: d.to_dict("list"),
 ]
@@ -164,3 +179,11 @@ def test_b_splines_go_on_past_a_knot_on_the_boundary():
         row = rf.model_matrix(fit, {"x": [-1]}).iloc[0]
     in_r = [2.37037037, -1.514467593, 0.1493055556, -0.005208333333, 0]
     np.testing.assert_allclose(row, in_r, atol=1e-8)
+
+
+def test_a_function_whose_globals_have_changed_is_refused(cars):
+    settings = {"at": 3}
+    fit = rf.lm("mpg ~ hinge(wt)", cars, env={"hinge": lambda x: np.maximum(x - settings["at"], 0)})
+    settings["at"] = 2
+    with pytest.raises(rf.FormulaError, match="no longer gives the values"):
+        rf.predict(fit, cars)

@@ -120,3 +120,40 @@ def test_a_pair_of_models_has_one_p_value(family):
     path = rf.select(large, criterion="p", alpha=1e-4, force=["x", "g"])
     for report in (rf.compare(small, large), path):
         assert report.to_frame()["p"].iloc[1] == pytest.approx(expected, rel=1e-5)
+
+
+@pytest.mark.parametrize("link", LINKS[rf.binomial])
+@pytest.mark.parametrize("seed", [2, 16])
+def test_a_level_with_no_events_is_separation_and_not_aliasing(link, seed):
+    rng, g = np.random.default_rng(seed), np.tile(list("pqr"), 15)
+    x = rng.normal(size=45)
+    data = {"x": x, "g": g, "y": (rng.random(45) < 0.45 / (1 + np.exp(-2 * x))) & (g != "p")}
+    with pytest.warns(rf.FitWarning, match="always 0 where 'g' is 'p'"):
+        assert rf.glm("y ~ x + g", data, rf.binomial(link)).rank == 4
+
+
+@pytest.mark.parametrize("seed", [72, 127, 599])
+def test_separation_is_named_however_long_the_fit_takes(seed):
+    rng = np.random.default_rng(seed)
+    data = pd.DataFrame(rng.normal(size=(20, 5)), columns=list("abcde"))
+    data["y"] = data.a + data.b + 0.4 * rng.normal(size=20) > 0
+    with pytest.warns(rf.FitWarning, match="Separation"):
+        rf.glm("y ~ .", data, "binomial")
+
+
+def test_cell_means_fit_as_the_model_with_an_intercept_does():
+    rng = np.random.default_rng(0)
+    x = rng.uniform(0, 4, 30).round(2)
+    data = {"x": x, "g": list("pqr") * 10, "y": rng.poisson(0.3 + 2 * x)}
+    fits = [rf.glm(f"y ~ {one} + g + x", data, rf.poisson("identity")) for one in "01"]
+    assert fits[0].deviance == pytest.approx(fits[1].deviance)
+
+
+def test_a_lower_peak_is_named_where_a_smaller_model_shows_it():
+    family = rf.gaussian("inverse")
+    data, _ = strong_effects(family, 1)
+    small, large = (rf.glm(f"y^2 ~ {terms}", data, family) for terms in ("x", "x + g"))
+    assert large.deviance > small.deviance
+    for table in (lambda: rf.anova(small, large), lambda: rf.drop1(large)):
+        with pytest.warns(rf.FitWarning, match="several peaks"):
+            table()

@@ -249,7 +249,7 @@ def test_a_search_says_how_many_rows_a_refit_would_have(capsys):
     air = datasets.airquality()
     result = rf.select("Temp ~ Ozone + Wind + Month", air, criterion="p", alpha=1e-30, force="Wind")
     best = rf.step(rf.lm("Temp ~ Wind + Solar.R", air), k=20)
-    note = "A refit would have 153 rows, not {}: use update(fit, data=air)."
+    note = "A refit would have 153 rows, not {}: use update(fit, data=...)."
     assert note.format(116) in str(result)
     for text in (capsys.readouterr().out, best, best.anova, rf.summary(best)):
         assert note.format(146) in str(text)

@@ -32,7 +32,7 @@ def test_glm_candidates_far_from_the_current_fit(family):
 def test_a_wide_scope_is_coded_only_as_its_terms_become_legal(monkeypatch):
     start, scope = rf.lm("y ~ 1", synthetic(1, n=200)), f"~ ({numbers(5)} + a + b)^3"
     whole = rf.step(start, scope, trace=0)
-    monkeypatch.setattr(scorer, "_WHOLE_SCOPE", 10)
+    monkeypatch.setattr(scorer, "WHOLE_SCOPE", 10)
     assert str(rf.step(start, scope, trace=0).anova) == str(whole.anova)
 
 

@@ -84,3 +84,21 @@ def test_selective_follows_a_search_by_ebic():
     above = mass[grid > observed].sum() / mass.sum()
     p = rf.selective(best, sigma=2)["p"].iloc[1]
     assert p == pytest.approx(2 * min(above, 1 - above), rel=0.15)
+
+
+def test_nested_factors_are_not_a_wide_design():
+    rng, plots = np.random.default_rng(0), np.arange(120) // 3
+    data = {"site": pd.Categorical(plots // 4), "plot": pd.Categorical(plots)}
+    data["y"] = rng.normal(size=40)[plots] + rng.normal(size=120) / 2
+    assert rf.select("y ~ site / plot", data).best.terms == ("site", "site:plot")
+
+
+def test_a_search_saturates_with_nearly_as_many_columns_as_rows(wide):
+    with pytest.warns(rf.FitWarning, match="saturated"):
+        rf.select("y ~ .", wide[["y", *wide.columns[:58]]][:60])
+
+
+def test_the_limit_of_ebic_is_named(wide):
+    with pytest.raises(rf.ModelError, match="allows 20 coefficients"):
+        rf.select("y ~ .", wide[:40], force=list(wide.columns[10:31]))
+    assert "EBIC allows 20" in str(rf.select("y ~ .", wide[:40], force=list(wide.columns[10:29])))
