@@ -5,7 +5,7 @@ may be different in a training part, so it is the call that is repeated and not 
 """
 
 import sys
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 
 from regformula.errors import whole_number
@@ -45,18 +45,18 @@ class StepPlan(Plan):
     steps: int
     like_r: bool
 
-    def additions(self, given: Given) -> Formula:
+    def search(self, given: Given, widen: Callable[[Formula], Design]) -> Search:
+        start = upper = given[START]
         if self.direction == "backward":
-            return given[START].rewritten([])
-        return given[START] if self.upper is None else _read(self.upper, "upper", given)
-
-    def search(self, design: Design, given: Given) -> Search:
-        start = given[START]
+            upper = start.rewritten([])
+        elif self.upper is not None:
+            upper = _read(self.upper, "upper", given)
+        design = widen(upper)
         scope = Scope(
             design.formula,
             factors_of(design.rows.recipe.codings),
             forced=terms_within(_read(self.lower, "lower", given), start, "lower"),
-            upper=self.additions(given).terms,
+            upper=upper.terms,
             start=start.terms,
             power_hierarchy=self.power_hierarchy,
         )
@@ -83,9 +83,6 @@ class SelectPlan(Plan):
     per_size: bool = True
     max_terms: int | None = None
 
-    def additions(self, given: Given) -> Formula:
-        return given[START].rewritten([])
-
     def _scope(self, design: Design, given: Given) -> Scope:
         formula, factors = design.formula, factors_of(design.rows.recipe.codings)
         scope = Scope(formula, factors, power_hierarchy=self.power_hierarchy)
@@ -95,7 +92,8 @@ class SelectPlan(Plan):
         forced = [scope.terms[i] for i in scope.closure(scope.find(wanted))]
         return Scope(formula, factors, forced=forced, power_hierarchy=self.power_hierarchy)
 
-    def search(self, design: Design, given: Given) -> Search:
+    def search(self, given: Given, widen: Callable[[Formula], Design]) -> Search:
+        design = widen(given[START].rewritten([]))
         scope = self._scope(design, given)
         wide = has_columns(design, self.scheme)
         criterion = self.criterion or Criterion("ebic" if wide else "aic")

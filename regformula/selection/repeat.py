@@ -11,6 +11,7 @@ from regformula.errors import ModelError, silenced, warn
 from regformula.formulas.design import Design
 from regformula.formulas.frame import Frame, Holdouts, Rows
 from regformula.formulas.lessons import relearned
+from regformula.formulas.terms import Formula
 from regformula.progress import progress
 from regformula.selection.coverage import Coverage
 from regformula.selection.cutter import Fold
@@ -85,11 +86,15 @@ class Repeater:
             if name == START and run.training.holdouts is not holdouts:
                 training = self._rows_without(run.training.holdouts)
         given = {START: plan.start, **chosen}
-        formula = extended(given[START], plan.additions(given))
-        try:
+
+        def widen(additions: Formula) -> Design:
+            formula = extended(given[START], additions)
             for label in formula.used.keys() - training.recipe.codings.keys():
                 raise ModelError(f"it would need {label}. Name that in `scope` by itself too.")
-            return Run(plan.search(Design(formula, self.design.inputs, training), given))
+            return Design(formula, self.design.inputs, training)
+
+        try:
+            return Run(plan.search(given, widen))
         except ModelError as error:
             raise ModelError(f"The search cannot be repeated in a training part: {error}") from None
 

@@ -1,7 +1,7 @@
 """A search as a value, which can be run again on other rows."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -111,12 +111,11 @@ class Plan(ABC):
     power_hierarchy: bool
 
     @abstractmethod
-    def additions(self, given: Mapping[str, Formula]) -> Formula:
-        """Give the terms that may join the starting model's."""
+    def search(self, given: Mapping[str, Formula], widen: Callable[[Formula], Design]) -> "Search":
+        """Make the search, given the formulas of its models by argument.
 
-    @abstractmethod
-    def search(self, design: Design, given: Mapping[str, Formula]) -> "Search":
-        """Make the search of a design that has those terms."""
+        `widen` gives the starting model's design with some more terms.
+        """
 
 
 @dataclass(frozen=True, eq=False)
@@ -146,6 +145,7 @@ class Search:
             )
         forced = len(method.scope.forced)
         criterion = replace(criterion, free=len(method.scope.terms) - forced, forced=forced)
+        plan = replace(plan, scheme=plan.scheme and plan.scheme.bound(design))
         scheme = plan.scheme or (kfold().bound(design) if criterion.name == "cv" else None)
         # The columns of earlier searches count as in use, so that a pickle can repeat them.
         for earlier in filter(None, (origin.search for origin in plan.earlier.values())):

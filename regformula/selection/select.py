@@ -36,11 +36,10 @@ def _selection(
 ) -> Selection:
     named = [force] if isinstance(force, str) and force in design.inputs.source else force
     forced = None if force is None else Terms.read(named, design, "force", env)
-    scheme = check_scheme(validation)
     plan = SelectPlan(
         start=design.formula,
         earlier=origins({START: fit, "force": forced}),
-        scheme=scheme and scheme.bound(design),
+        scheme=check_scheme(validation),
         force=forced,
         **choices,
     )
@@ -53,7 +52,7 @@ def _selection(
         warn(
             "The formula has no terms to choose from. Name them, or write 'y ~ .'.", FormulaWarning
         )
-    run = Run(plan.search(design, {START: design.formula}), fit=fit)
+    run = Run(plan.search({START: design.formula}, lambda _: design), fit=fit)
     run.check_start()
     selection = Selection.of(run)
     run.warn_of_result(selection.best)

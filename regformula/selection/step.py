@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any, NoReturn
 
 import numpy as np
@@ -114,11 +115,10 @@ def step(
     default = "backward" if scope is None else "both"
     direction = one_of("direction", direction or default, ("both", "backward", "forward"))
     lower, upper = _read_scope(fit, scope, env)
-    scheme, given = check_scheme(validation), {START: start}
     plan = StepPlan(
         start=start,
         earlier=origins({START: fit, "lower": lower, "upper": upper}),
-        scheme=scheme,
+        scheme=check_scheme(validation),
         power_hierarchy=power_hierarchy,
         criterion=rule,
         lower=lower,
@@ -127,9 +127,8 @@ def step(
         steps=whole_number("steps", steps, 0),
         like_r=criterion is None,
     )
-    design = with_candidates(fit.design, plan.additions(given))
-    search = replace(plan, scheme=scheme and scheme.bound(design)).search(design, given)
-    method, terms = search.method, search.scope
+    search = plan.search({START: start}, partial(with_candidates, fit.design))
+    design, method, terms = search.design, search.method, search.scope
     assert isinstance(method, Stepwise)
     must_add = direction == "forward" or (direction == "both" and not start.terms)
     if must_add and not terms.addable(terms.find(start.terms)):
