@@ -116,6 +116,8 @@ def suggestion(name: str, known: Iterable[str], closeness: float = 0.6) -> str:
 
 def one_of(name: str, value: object, allowed: Sequence[str]) -> str:
     """Check an option. As in R, any unambiguous start of it will do, in either case."""
+    if isinstance(value, str) and value in allowed:
+        return value
     if isinstance(value, str) and value:
         exact = [option for option in allowed if option.lower() == value.lower()]
         matches = exact or [

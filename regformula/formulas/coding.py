@@ -60,10 +60,16 @@ class Block(NamedTuple):
     indicators: tuple[str, ...] = ()
 
     def width(self, codings: Codings) -> int:
-        return math.prod(codings[label].width(label in self.indicators) for label in self.term)
+        width = 1
+        for label in self.term:
+            width *= codings[label].width(label in self.indicators)
+        return width
 
     def names(self, codings: Codings) -> list[str]:
         """Name the columns. The first variable varies fastest."""
+        if len(self.term) == 1:
+            (label,) = self.term
+            return [label + suffix for suffix in codings[label].suffixes(bool(self.indicators))]
         parts = [
             [label + suffix for suffix in codings[label].suffixes(label in self.indicators)]
             for label in reversed(self.term)
@@ -73,6 +79,16 @@ class Block(NamedTuple):
 
 def factors_of(codings: Codings) -> set[str]:
     return {label for label, coding in codings.items() if coding.contrast is not None}
+
+
+def with_levels_of(codings: Codings, values: Mapping[str, Value]) -> dict[str, Value]:
+    """Give each coded variable's values, with a factor's levels as its coding has them."""
+    return {
+        label: value.with_levels(coding.names)
+        if isinstance(value := values[label], Categories)
+        else value
+        for label, coding in codings.items()
+    }
 
 
 def cell_shape(labels: Sequence[str], codings: Codings) -> list[int]:

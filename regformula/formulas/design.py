@@ -118,8 +118,9 @@ def read_design(
     if not isinstance(formula, str) and isinstance(data, str):
         raise ArgumentError("The formula comes first and the data second: lm('y ~ x', data).")
     source = _read_source(data, formula, env)
-    blank = Inputs(source, family, None, None, None, {}, name_of(data, "data"))
-    inputs = with_arguments(blank, arguments, env)
+    inputs = Inputs(source, family, None, None, None, {}, name_of(data, "data"))
+    if given := {name: value for name, value in arguments.items() if value is not None}:
+        inputs = with_arguments(inputs, given, env)
     terms = read_formula(formula, source.names, lambda tree: captured(tree, source, env))
     # What is only subtracted is never read, but a slip in its name would leave the column in.
     for label, node in terms.variables.items():

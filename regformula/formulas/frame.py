@@ -22,6 +22,7 @@ from regformula.formulas.coding import (
     column_precisions,
     column_ranges,
     fill,
+    with_levels_of,
 )
 from regformula.formulas.evaluate import Evaluator, States
 from regformula.formulas.source import Source
@@ -221,12 +222,7 @@ class Frame(Rows):
         )  # fmt: skip
 
     def recoded(self, codings: Codings) -> "Frame":
-        values = {
-            label: value.with_levels(codings[label].names)
-            if isinstance(value := self.values[label], Categories)
-            else value
-            for label in codings
-        }
+        values = with_levels_of(codings, self.values)
         return replace(self, recipe=replace(self.recipe, codings=codings), values=values)
 
     def codes(self, label: str) -> np.ndarray:

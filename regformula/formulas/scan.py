@@ -11,6 +11,7 @@ import numpy as np
 from regformula.errors import DataError
 from regformula.formulas.advice import code_for
 from regformula.formulas.census import Census
+from regformula.formulas.coding import with_levels_of
 from regformula.formulas.deparse import deparse
 from regformula.formulas.evaluate import Evaluator, States
 from regformula.formulas.frame import Frame, Inputs, Recipe
@@ -203,7 +204,8 @@ class Scan:
         y, weights = y.copy(), None if self.weights is None else self.weights.copy()
         if trials is not None:
             weights = trials if weights is None else weights * trials
+        values = with_levels_of(recipe.codings, self.values)
         whole = Frame(
-            recipe, self.values, self.source, None, y, weights, self.offset, trials, self.incomplete
+            recipe, values, self.source, None, y, weights, self.offset, trials, self.incomplete
         )
-        return (whole if self.used is None else whole.take(self.used)).recoded(recipe.codings)
+        return whole if self.used is None else whole.take(self.used)

@@ -125,17 +125,16 @@ def _advance(
         if done.any():
             # An overshoot teaches BFGS a huge curvature, and with it a tiny step far from the top.
             plain = _quasi_newton(gradient, [], covariance, moves.sign, directions)
-            deviances = np.full(len(done), np.nan)
-            deviances[done] = _if_optimal(
-                problem, base, eta[done], mu[done], _dots(gradient, plain)[done, 0]
-            )
-            done = np.isfinite(deviances)
             for i in np.flatnonzero(done):
+                deviance = _if_optimal(problem, base, eta[i], mu[i], gradient[i] @ plain[i])
+                if deviance is None:
+                    done[i] = False
+                    continue
                 columns = np.append(solution.kept, own[i])
                 slopes = np.zeros(len(problem.X))
                 slopes[columns] = theta[i, 1:] / system.scale[columns]
                 constant = theta[i, 0] - slopes @ system.center[:-1]
-                yield positions[i], deviances[i] - fall[i], np.append(constant, slopes)
+                yield positions[i], deviance - fall[i], np.append(constant, slopes)
         going = ~done & (fall > 0)
         if not going.any():
             return
@@ -148,18 +147,15 @@ def _advance(
 
 
 def _if_optimal(
-    problem: Problem, base: _Base, eta: np.ndarray, mu: np.ndarray, predicted_fall: np.ndarray
-) -> np.ndarray:
-    """Give the deviance of each fit that is shown to be at its peak, and NaN for the others."""
+    problem: Problem, base: _Base, eta: np.ndarray, mu: np.ndarray, predicted_fall: float
+) -> float | None:
+    """Give the deviance of a fit, if it is shown to be at its peak."""
     family = problem.family
-    deviances = family.deviance(problem.y, mu, problem.weights)
-    shares = family.information(eta, mu)
-    shares *= base.inverse_information
-    dispersion = 1.0
-    if not family.fixed_dispersion:
-        dispersion = np.minimum(base.dispersion, deviances / len(problem.y))
-    allowed = np.minimum(10 * _TOLERANCE, _BOUND * shares.min(axis=1)) * dispersion
-    return np.where(predicted_fall < allowed, deviances, np.nan)
+    deviance = float(family.deviance(problem.y, mu, problem.weights))
+    least_share = (family.information(eta, mu) * base.inverse_information).min()
+    dispersion = 1.0 if family.fixed_dispersion else min(base.dispersion, deviance / len(eta))
+    allowed = min(10 * _TOLERANCE, _BOUND * least_share) * dispersion
+    return deviance if predicted_fall < allowed and np.isfinite(deviance) else None
 
 
 def _dots(a: np.ndarray, b: np.ndarray) -> np.ndarray:

@@ -71,6 +71,8 @@ class Scope:
         return tuple(self._positions[frozenset(term)] for term in terms)
 
     def _margins(self, i: int, lower: dict[str, list[str]]) -> frozenset[int]:
+        if len(self.terms[i]) == 1 and not lower.get(self.terms[i][0]):
+            return frozenset()
         options = [[None, label, *lower.get(label, ())] for label in self.terms[i]]
         if math.prod(map(len, options)) > max(len(self.terms), 64):
             within = {label for choices in options for label in choices}

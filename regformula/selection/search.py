@@ -145,7 +145,8 @@ class Search:
             )
         forced = len(method.scope.forced)
         criterion = replace(criterion, free=len(method.scope.terms) - forced, forced=forced)
-        plan = replace(plan, scheme=plan.scheme and plan.scheme.bound(design))
+        if plan.scheme is not None:
+            plan = replace(plan, scheme=plan.scheme.bound(design))
         scheme = plan.scheme or (kfold().bound(design) if criterion.name == "cv" else None)
         # The columns of earlier searches count as in use, so that a pickle can repeat them.
         for earlier in filter(None, (origin.search for origin in plan.earlier.values())):

@@ -95,7 +95,7 @@ class Stepwise:
             fresh = [here ^ {term} not in visited for term in terms]
             allowed = allowed & np.reshape(fresh, adding.shape)
         keys = criterion.keys(current, after, adding, allowed)
-        if not np.all(keys > -np.inf) or np.any(criterion.too_large(current.rank)):
+        if not (keys > -np.inf).all() or np.any(criterion.too_large(current.rank)):
             keys = _escape(criterion, round_)
         best = keys.min(axis=0)
         first = (keys <= best + criterion.tolerance).argmax(axis=0)
