@@ -91,10 +91,9 @@ def from_python(values: Any) -> pd.Series:
 
 
 def read_column(column: pd.Series, name: str) -> Value:
-    array = column.values
-    if type(array) is np.ndarray and array.dtype.kind in "iuf":
-        return array
     dtype = column.dtype
+    if isinstance(dtype, np.dtype) and dtype.kind in "iuf":
+        return column.values
     if isinstance(dtype, pd.ArrowDtype):
         return read_column(to_pandas(column.array.__arrow_array__()), name)
     if isinstance(dtype, pd.SparseDtype):

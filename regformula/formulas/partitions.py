@@ -2,9 +2,6 @@
 
 Levels and bases must be the same everywhere, so they are learned first: from the distinct values
 of text and factors, and from whole columns for calls such as `poly` and `scale`.
-
-Dask computes a partition anew on each pass, and need not give the same rows or the same order. So
-the first pass takes a signature of each, and every later pass checks it.
 """
 
 import contextlib
@@ -12,9 +9,8 @@ import itertools
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
-import numpy as np
 import pandas as pd
 
 from regformula.boundary import public
@@ -26,10 +22,10 @@ from regformula.formulas.frame import Filter, Frame, Holdouts, Inputs, Recipe, R
 from regformula.formulas.functions import LEARN_LEVELS
 from regformula.formulas.python_calls import is_stateful
 from regformula.formulas.scan import Scan
+from regformula.formulas.signature import Signature
 from regformula.formulas.source import Source
 from regformula.formulas.syntax import Call, Expression, Name, names_in, walk
 from regformula.formulas.terms import Formula
-from regformula.formulas.values import array_of
 
 T = TypeVar("T")
 
@@ -113,53 +109,12 @@ def _scan(formula: Formula, inputs: Inputs, states: States, part: pd.DataFrame) 
         return Scan(formula, replace(inputs, source=Source.of_partition(part)), copy_states(states))
 
 
-def _columns(scan: Scan) -> Iterator[np.ndarray]:
-    for value in scan.needed.values():
-        yield from np.atleast_2d(array_of(value))
-
-
-def _sums(scan: Scan) -> np.ndarray:
-    """Sum each column of a partition: plainly, and weighted by each row's place."""
-    n = len(scan.source)
-    probes, sums = np.array([np.ones(n), np.linspace(-1, 1, n)]), []
-    for column in _columns(scan):
-        plain = probes @ column
-        sums.append(plain if np.isfinite(plain).all() else probes @ _finite(column))
-    return np.array(sums)
-
-
-def _finite(column: np.ndarray) -> np.ndarray:
-    return np.nan_to_num(column, posinf=0, neginf=0)
-
-
-class Signature(NamedTuple):
-    """Tells a partition from other rows, and from the same in another order."""
-
-    n: int
-    sums: np.ndarray
-    # Sums that Dask itself has computed can differ by rounding from one pass to the next.
-    slack: np.ndarray
-
-    def is_shuffled(self, scan: Scan) -> bool:
-        sums = _sums(scan) if scan.n == self.n else None
-        if sums is None or np.any(np.abs(sums - self.sums)[:, 0] > self.slack):
-            raise DataError(
-                "The Dask DataFrame gives other rows than it did when the model was fitted: its "
-                "files have changed, or one of its steps is random. Fit again, on data.persist() "
-                "if a step is random."
-            )
-        return bool(np.any(np.abs(sums - self.sums)[:, 1] > self.slack))
-
-
 @public
 def _first_look(
     formula: Formula, inputs: Inputs, states: States, part: pd.DataFrame
 ) -> tuple[Census, Signature]:
     scan = _scan(formula, inputs, states, part)
-    sizes = [
-        np.abs(column).sum(where=np.isfinite(column), dtype=float) for column in _columns(scan)
-    ]
-    return scan.census(), Signature(scan.n, _sums(scan), 1e-11 * np.array(sizes))
+    return scan.census(), Signature.of(scan)
 
 
 def _detached(inputs: Inputs) -> Inputs:

@@ -17,9 +17,10 @@ from regformula.selection.criteria import Criterion
 from regformula.selection.origin import Origin
 from regformula.selection.scope import Scope
 from regformula.selection.scope_text import Terms, terms_within
-from regformula.selection.search import START, Plan, Search, has_columns
+from regformula.selection.search import START, Plan, Search
 from regformula.selection.stepwise import Stepwise
 from regformula.selection.subsets import Subsets
+from regformula.selection.widening import has_columns
 
 # By argument, the formulas of the models that a call is given. `START` is always among them.
 Given = Mapping[str, Formula]

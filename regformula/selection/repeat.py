@@ -18,9 +18,10 @@ from regformula.selection.cutter import Fold
 from regformula.selection.origin import Origin
 from regformula.selection.prediction_error import Predictor
 from regformula.selection.scope import Candidate
-from regformula.selection.search import START, Run, extended, with_candidates
+from regformula.selection.search import START, Run
 from regformula.selection.splits import Splits
 from regformula.selection.subsets import Subsets
+from regformula.selection.widening import extended, with_candidates
 
 
 class Repeated(NamedTuple):

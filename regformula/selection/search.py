@@ -7,8 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from regformula.errors import DataWarning, ModelError, counted, warn
-from regformula.formulas.coding import Block, factors_of
+from regformula.errors import ModelError, counted, warn
 from regformula.formulas.design import Design, glm_problem
 from regformula.formulas.frame import Rows
 from regformula.formulas.terms import Formula
@@ -28,6 +27,7 @@ from regformula.selection.scorer import Blocks, Scorer
 from regformula.selection.splits import Splits
 from regformula.selection.stepwise import Stepwise
 from regformula.selection.subsets import Subsets
+from regformula.selection.widening import has_columns
 
 # Names the starting model among the models that a search is given.
 START = "start"
@@ -53,51 +53,6 @@ def make_scorer(
         weights = rows.in_memory("A glm").prior_weights
         constant = rows.n * (np.log(2 * np.pi) + 1) + 2 - np.log(weights).sum()
     return LinearScorer(rows, intercept, scope, splits, press, known, constant)
-
-
-def extended(formula: Formula, additions: Formula) -> Formula:
-    """Append the terms that a formula lacks. Its own variables keep their values."""
-    present = set(map(frozenset, formula.terms))
-    new = [term for term in additions.terms if frozenset(term) not in present]
-    return formula.widened(new, {**additions.variables, **formula.used}) if new else formula
-
-
-def with_candidates(design: Design, additions: Formula) -> Design:
-    """Extend a design to more terms, dropping once the rows that any of them lacks."""
-    formula, known = extended(design.formula, additions), design.rows.recipe.variables
-    if all(
-        known.get(label) is node or known.get(label) == node for label, node in formula.used.items()
-    ):
-        return replace(design, formula=formula)
-    wider = Design.of(formula.with_clues(additions), design.inputs)
-    if lost := design.rows.n - wider.rows.n:
-        warn(
-            f"Dropped {counted(lost, 'more row')} with missing values in the candidate terms. "
-            f"Every model here is fitted to the remaining {wider.rows.n:,}.",
-            DataWarning,
-        )
-    return wider
-
-
-def _occupied_width(block: Block, rows: Rows) -> int:
-    """Count a block's columns, less those of cells with no rows, of which nesting has many."""
-    codings = rows.recipe.codings
-    factors = sorted(factors_of(codings).intersection(block.term))
-    if len(factors) < 2:
-        return block.width(codings)
-    cells = np.unique(np.concatenate(rows.map(lambda part: np.unique(part.cells(factors)))))
-    numbers = Block(tuple(label for label in block.term if label not in factors))
-    return min(block.width(codings), len(cells) * numbers.width(codings))
-
-
-def has_columns(design: Design, scheme: Scheme | None, per_row: float = 1) -> bool:
-    """Tell whether the candidates have so many columns for each row that a search fits."""
-    rows, blocks = design.rows, design.blocks
-    n = rows.n if scheme is None else scheme.n_fitted(rows.n)
-    least = per_row * n - design.formula.intercept
-    if sum(block.width(rows.recipe.codings) for block in blocks) < least:
-        return False
-    return sum(_occupied_width(block, rows) for block in blocks) >= least
 
 
 @dataclass(frozen=True, eq=False)

@@ -16,8 +16,9 @@ from regformula.selection.criteria import Criterion, f_test, likelihood_ratio_te
 from regformula.selection.scope import Scope
 from regformula.selection.scope_text import Terms, terms_within
 from regformula.selection.scorer import Scorer, Scores
-from regformula.selection.search import make_scorer, with_candidates
+from regformula.selection.search import make_scorer
 from regformula.selection.stepwise import Round, Stepwise
+from regformula.selection.widening import with_candidates
 from regformula.tables.cells import Kind
 from regformula.tables.numbers import format_number
 from regformula.tables.table import Table

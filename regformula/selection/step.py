@@ -28,7 +28,7 @@ from regformula.selection.schemes import Scheme, check_scheme
 from regformula.selection.scope import Scope
 from regformula.selection.scope_text import Terms
 from regformula.selection.scorer import Scores
-from regformula.selection.search import START, Run, with_candidates
+from regformula.selection.search import START, Run
 from regformula.selection.single_terms import (
     criterion_column,
     r_criterion,
@@ -36,6 +36,7 @@ from regformula.selection.single_terms import (
     round_columns,
 )
 from regformula.selection.stepwise import Round, Stepwise
+from regformula.selection.widening import with_candidates
 from regformula.tables.cells import Kind
 from regformula.tables.numbers import format_number, round_decimals
 from regformula.tables.table import Table, note_lines
