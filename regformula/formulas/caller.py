@@ -35,7 +35,7 @@ def _outermost_function(frame: FrameType) -> CodeType | None:
     first, *rest = frame.f_code.co_qualname.partition(".<")[0].split(".")
     start = frame.f_globals.get(first)
     found: Any = functools.reduce(lambda owner, name: getattr(owner, name, None), rest, start)
-    return getattr(inspect.unwrap(found), "__code__", None)
+    return getattr(inspect.unwrap(getattr(found, "fget", found)), "__code__", None)
 
 
 def _scopes(frame: FrameType) -> Iterator[_Scope]:

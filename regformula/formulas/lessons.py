@@ -2,15 +2,16 @@
 
 Factor levels are not learned again: a level that a training part lacks is just a column of zeros
 there. Nor are `poly` and `scale` as terms of their own, since beside an intercept they span the
-same columns whatever they have learned.
+same columns whatever they have learned. A basis that a training part cannot give, as when a knot
+lies beyond its rows, stays as it was learned from all rows.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from regformula.errors import silenced
+from regformula.errors import FormulaError, silenced
 from regformula.formulas.coding import Coding
 from regformula.formulas.contrasts import Contrast
 from regformula.formulas.evaluate import (
@@ -31,6 +32,8 @@ from regformula.formulas.terms import Formula
 from regformula.formulas.values import Categories, Value, as_column, missing
 
 _ONLY_LEVELS = LEARN_LEVELS | {"ifelse", "np.where"}
+_SPAN_FIXED = ("poly", "scale")
+_BASES = (*_SPAN_FIXED, "ns", "bs")
 
 
 def _learning_calls(node: Expression, states: States) -> Iterator[Call]:
@@ -51,6 +54,12 @@ def _learns(node: Expression, states: States) -> bool:
     return bool(list(_learning_calls(node, states)))
 
 
+def _is_plain(node: Expression, functions: Sequence[str], states: States) -> bool:
+    """Tell whether a node calls one of some functions on values that learn nothing."""
+    is_call = isinstance(node, Call) and node.function.rpartition("::")[2] in functions
+    return is_call and list(_learning_calls(node, states)) == [node]
+
+
 def _outcome_nodes(formula: Formula, inputs: Inputs) -> list[Expression]:
     nodes = [formula.response, inputs.weights, *formula.offsets, inputs.offset]
     return [node for node in nodes if node is not None]
@@ -61,9 +70,8 @@ def depends_on_rows(formula: Formula, inputs: Inputs, states: States) -> bool:
     crossed = {label for term in formula.terms if len(term) > 1 for label in term}
     found = [_learns(node, states) for node in _outcome_nodes(formula, inputs)]
     for label, node in formula.used.items():
-        calls = list(_learning_calls(node, states))
-        is_basis = isinstance(node, Call) and node.function in ("poly", "scale") and calls == [node]
-        found.append(bool(calls) and not (is_basis and formula.intercept and label not in crossed))
+        is_fixed = _is_plain(node, _SPAN_FIXED, states) and label not in crossed
+        found.append(_learns(node, states) and not (is_fixed and formula.intercept))
     return any(found)
 
 
@@ -78,6 +86,8 @@ class Lesson:
     changes_outcome: bool
     weights: Expression | None
     offset: Expression | None
+    # The bases that the training part could not give.
+    kept: tuple[str, ...]
 
     def __call__(self, frame: Frame) -> Frame:
         evaluator = Evaluator(frame.source, copy_states(self.recipe.states))
@@ -121,15 +131,24 @@ def learn(formula: Formula, inputs: Inputs, training: Rows) -> Lesson:
         dict(old.codings),
         old.outcomes,
     )
+    kept = []
     with silenced():
         for label, node in variables.items():
-            codings[label] = _recoded(codings[label], as_column(evaluator(node)))
+            try:
+                codings[label] = _recoded(codings[label], as_column(evaluator(node)))
+            except FormulaError as error:
+                if not _is_plain(node, _BASES, old.states):
+                    raise FormulaError(f"In a training part of the validation: {error}") from error
+                states[state_key(node)] = old.states[state_key(node)]
+                kept.append(label)
         for node in outcome:
             if isinstance(value := evaluator(node), Categories):
                 outcomes = tuple(value.used())
                 check_outcomes(formula.response_label, outcomes)
-    recipe = Recipe(states, old.variables, codings, outcomes)
-    return Lesson(formula, recipe, tuple(variables), bool(outcome), inputs.weights, inputs.offset)
+    recipe, labels = Recipe(states, old.variables, codings, outcomes), tuple(variables)
+    return Lesson(
+        formula, recipe, labels, bool(outcome), inputs.weights, inputs.offset, tuple(kept)
+    )
 
 
 def undefined_rows(frame: Frame, lesson: Lesson) -> dict[str, np.ndarray]:

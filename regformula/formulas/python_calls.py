@@ -15,6 +15,7 @@ import pandas as pd
 from regformula.errors import FormulaError
 from regformula.formulas.columns import read_python
 from regformula.formulas.deparse import deparse
+from regformula.formulas.precision import stored_precision
 from regformula.formulas.syntax import Call, Expression, fault
 from regformula.formulas.times import Durations, Times
 from regformula.formulas.values import (
@@ -81,8 +82,8 @@ def call_python(
     if "summary" in state:
         return state["summary"]
     if "sample" in state:
-        some, expected = state["sample"]
-        if not _agree(_call(node, some, per_row, copy.deepcopy(state["memory"])), expected):
+        some, expected, slack = state["sample"]
+        if not _agree(_call(node, some, per_row, copy.deepcopy(state["memory"])), expected, slack):
             raise fault(
                 f"{deparse(node)} no longer gives the values that it gave the fit, so something "
                 "that it reads has changed. Pass that to it as an argument, and fit again.",
@@ -98,14 +99,15 @@ def call_python(
 
     def agrees_on(rows: np.ndarray) -> bool:
         alone = _call(node, of_rows(rows), per_row, copy.deepcopy(state["memory"]))
-        return _agree(alone, take(result, rows))
+        return _agree(alone, take(result, rows), slack)
 
     if columns and len(result) == 1 < len(columns[0]):
         state["summary"] = result
     elif columns and len(result) == len(columns[0]) > 1:
         rows = _telling_rows([result, *columns])
+        slack = _rounding(result, rows)
         if _holds_on_few(agrees_on, rows):
-            state["sample"] = of_rows(rows), take(result, rows)
+            state["sample"] = of_rows(rows), take(result, rows), slack
         else:
             state["sees_other_rows"] = True
     return result
@@ -133,11 +135,18 @@ def _holds_on_few(agrees_on: Callable[[np.ndarray], bool], rows: np.ndarray) -> 
             return False
 
 
-def _agree(a: Value, b: Value) -> bool:
+def _rounding(result: Value, rows: np.ndarray) -> np.ndarray:
+    """Allow for sums that are rounded otherwise in a batch of another size, as in `x @ w`."""
+    sizes = np.abs(array_of(take(result, rows)).astype(float))
+    largest = sizes.max(axis=-1, keepdims=True, where=np.isfinite(sizes), initial=0)
+    return largest * max(30 * stored_precision(result), 1e-14)
+
+
+def _agree(a: Value, b: Value, slack: np.ndarray) -> bool:
     if isinstance(a, Categories) or isinstance(b, Categories):
         return labels(a) == labels(b)
     x, y = array_of(a), array_of(b)
-    return x.shape == y.shape and np.allclose(x, y, rtol=1e-7, atol=0, equal_nan=True)
+    return x.shape == y.shape and np.allclose(x, y, rtol=1e-7, atol=slack, equal_nan=True)
 
 
 def refusal(node: Expression, purpose: str) -> FormulaError:

@@ -163,7 +163,8 @@ class Scan:
         """Give each variable's precision.
 
         A function of a coarse column inherits its rounding, unless an earlier variable has it
-        already: `x` and `I(x^2)` share one error, which cannot make them look dependent.
+        already: `x` and `I(x^2)` share one error, which cannot make them look dependent. So do
+        the columns of `poly`.
         """
         precision = {label: stored_precision(value) for label, value in self.values.items()}
         nodes = self.formula.used
@@ -171,6 +172,8 @@ class Scan:
         claimed = {node for node in nodes.values() if isinstance(node, Name)} if derived else set()
         for label, node in derived.items():
             value = self.values[label]
+            if isinstance(node, Call) and node.function == "poly":
+                precision[label] = 0.0
             if isinstance(value, Categories) or len(np.atleast_2d(array_of(value))) > 1:
                 continue
             for part in walk(node):

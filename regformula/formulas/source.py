@@ -143,14 +143,18 @@ class Source:
     def column(self, name: str) -> pd.Series:
         key = self.key(name)
         if name in self._foreign:
-            return to_pandas(self._foreign[name]).set_axis(self.index)
+            column = to_pandas(self._foreign[name])
+            column.index = self.index
+            return column
         return self.table[key]
 
     def frame(self, names: Iterable[str]) -> pd.DataFrame:
         """Give some columns as pandas holds them."""
         self.check_unchanged()
         columns = {self.key(name): self.column(name).array for name in names}
-        return pd.DataFrame(columns, self.index)
+        frame = pd.DataFrame(columns, self.index)
+        frame.columns.name = self.table.columns.name
+        return frame
 
     def whole(self) -> pd.DataFrame:
         """Give a copy of every column."""

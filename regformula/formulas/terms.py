@@ -274,7 +274,7 @@ def edit_formula(old: Formula, tree: Expression) -> Formula:
             if old.used.get(label, written.added[label]) != written.added[label]:
                 raise fault(
                     f"The model has {label} with other values of the caller's than those of now. "
-                    "Write the values themselves into the text.",
+                    "To use those of now throughout, write the whole formula, with no dot.",
                     written.added[label],
                 )
     variables = {label: written.added.get(label, node) for label, node in new.variables.items()}

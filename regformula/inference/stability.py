@@ -196,7 +196,7 @@ def stability(
                 else draws.with_replacement(random, frame.n)
             )
             try:
-                run = Run(search, frame.take(np.sort(rows)))
+                run = Run(search, frame.take(np.sort(rows)), inner=True)
                 _check_levels(run, whole)
                 winner = pick(run)
                 estimates = _identified(run.estimates(winner), partial(on_all_rows, winner))
@@ -205,8 +205,11 @@ def stability(
             except RegformulaError as error:
                 failures.append(error)
             bar.update()
-    if not fits:
-        raise failures[0]
+    if len(failures) > len(fits):
+        raise type(failures[0])(
+            f"The search failed on {len(failures):,} of {counted(count, 'resample')}, so the rest "
+            f"would not speak for it: {failures[0]}"
+        )
     if failures:
         lost = counted(len(failures), "resample")
         warn(f"The search failed on {lost}, left out here: {failures[0]}")

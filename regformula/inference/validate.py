@@ -147,11 +147,11 @@ def validate(
     repeater = Repeater(origin) if origin and origin.search else None
     design = model.design if repeater is None else repeater.design
     scheme = (scheme or (origin and origin.folds) or kfold()).bound(design)
-    splits = Splits(scheme, design, model.design.formula.terms)
     if repeater is None or not reselect:
+        splits = Splits(scheme, replace(design, formula=model.design.formula))
         splits.check_room(model.rank)
         return _formula_fixed(model, design, splits)
-    predictors, splits = repeater.on_folds(splits)
+    predictors, splits = repeater.on_folds(Splits(scheme, design, model.design.formula.terms))
     naive = _formula_fixed(model, design, splits)
     notes = list(naive._notes)
     if not repeater.is_whole:

@@ -129,5 +129,6 @@ def augment(fit: Model, newdata: Any = None, *, type: str | None = None) -> pd.D
             added["resid"] = np.full(len(source), np.nan)
             added["resid"][frame.positions] = frame.y - added["fitted"][frame.positions]
     for name, values in added.items():
-        table["." + name if name in table.columns else name] = values
+        key, below = "." + name if name in table.columns else name, table.columns.nlevels - 1
+        table[(key, *[""] * below) if below else key] = values
     return table

@@ -95,7 +95,7 @@ class Repeater:
             return Design(formula, self.design.inputs, training)
 
         try:
-            return Run(plan.search(given, widen))
+            return Run(plan.search(given, widen), inner=True)
         except ModelError as error:
             raise ModelError(f"The search cannot be repeated in a training part: {error}") from None
 

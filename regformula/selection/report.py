@@ -20,6 +20,7 @@ from regformula.selection.measures import Measures
 from regformula.selection.scope import Candidate
 from regformula.selection.scorer import Blocks, Scores
 from regformula.selection.search import Run
+from regformula.selection.splits import Splits
 from regformula.selection.stepwise import Stepwise
 from regformula.selection.subsets import Subsets
 from regformula.tables.cells import Kind
@@ -130,6 +131,10 @@ class Selection(Report):
         return self.run.model(self.formula(choice), _by_validation, is_winner=False)
 
     @cached_property
+    def splits(self) -> Splits | None:
+        return self.run.splits_for(self.candidates)
+
+    @cached_property
     def _blocks(self) -> list[Blocks]:
         return [self.run.search.scope.blocks(model) for model in self.candidates]
 
@@ -149,7 +154,7 @@ class Selection(Report):
         return {
             **measure.fit_measures(scorer, scores, self._variance),
             **({"ebic": criterion.value(scores)} if criterion.counts_terms else {}),
-            **measure.validation_measures(scorer, self.run.splits, models, scores.rank),
+            **measure.validation_measures(scorer, self.splits, models, scores.rank),
         }
 
     @cached_property
@@ -260,8 +265,8 @@ class Selection(Report):
             f"Terms: {len(scope.terms):,}{f' ({forced} forced)' * bool(forced)}. "
             f"Models evaluated: {self.n_evaluated:,}"
         )
-        if run.splits is not None:
-            parts += [f"Validation: {run.search.scheme}", run.splits.count_line()]
+        if self.splits is not None:
+            parts += [f"Validation: {run.search.scheme}", self.splits.count_line()]
         null = self._measure([[]], run.scorer.many([[]]))
         names = {"aic": "AIC", "aicc": "AICc", "bic": "BIC", "rmse": "RMSE", "mae": "MAE"}
         known = [
@@ -326,7 +331,7 @@ class Selection(Report):
             model = self.models[int(infinite.argmax())]
             rows = listing(model.row_values.labels[leverages(model) == 1], 3)
             notes.append(f"PRESS is infinite where row {rows} has leverage 1.")
-        notes += run.splits.notes() if run.splits else []
+        notes += self.splits.notes() if self.splits else []
         notes += self.best.refit_notes
         assert self.best.origin is not None
         notes.append(f"P-values after selection are optimistic. {self.best.origin.remedy}")

@@ -1,16 +1,17 @@
 """A search as a value, which can be run again on other rows."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from regformula.errors import ModelError, counted, warn
+from regformula.formulas.coding import factors_of
 from regformula.formulas.design import Design, glm_problem
 from regformula.formulas.frame import Rows
-from regformula.formulas.terms import Formula
+from regformula.formulas.terms import Formula, Term
 from regformula.models.fitting import fit_design
 from regformula.models.health import warn_of_problems
 from regformula.models.model import Model
@@ -134,10 +135,17 @@ class Search:
 
 
 class Run:
-    """A search on particular rows."""
+    """A search on particular rows. An `inner` one, on a resample or training part, is not shown."""
 
-    def __init__(self, search: Search, rows: Rows | None = None, fit: Model | None = None) -> None:
-        self.search = search
+    def __init__(
+        self,
+        search: Search,
+        rows: Rows | None = None,
+        fit: Model | None = None,
+        *,
+        inner: bool = False,
+    ) -> None:
+        self.search, self._inner = search, inner
         self.rows = self.training = rows or search.design.rows
         criterion = search.criterion
         if criterion.name == "press":
@@ -155,10 +163,29 @@ class Run:
 
     @cached_property
     def splits(self) -> Splits | None:
-        scheme = self.search.scheme
-        return (
-            None if scheme is None else Splits(scheme, replace(self.search.design, rows=self.rows))
-        )
+        """Give the folds, with the rows that every candidate can predict."""
+        return self._split(None, self.search.criterion.name == "cv")
+
+    def splits_for(self, models: Iterable[Candidate]) -> Splits | None:
+        """Give the folds for a report on some models. Other candidates' terms cost it no rows.
+
+        The levels and ranges of every variable still count, as all candidates are coded together.
+        """
+        splits = self.splits
+        if splits is None or self.criterion.name == "cv" or splits.suits_any_submodel:
+            return splits
+        learned = {label for lesson in splits.lessons.values() for label in lesson.labels}
+        coded = learned | factors_of(self.rows.recipe.codings)
+        terms = self.search.scope.formula.terms
+        singles = [(label,) for label in self.search.scope.formula.used if label in coded]
+        listed = [terms[i] for i in sorted({i for model in models for i in model})]
+        return self._split(list(dict.fromkeys([*singles, *listed])), reported=True)
+
+    def _split(self, terms: Sequence[Term] | None, reported: bool) -> Splits | None:
+        if (scheme := self.search.scheme) is None:
+            return None
+        design = replace(self.search.design, rows=self.rows)
+        return Splits(scheme, design, terms, reported=reported and not self._inner)
 
     def winner(self) -> Candidate:
         """Search quietly, and give only the chosen terms."""
@@ -219,10 +246,10 @@ class Run:
         origin = Origin(self.search, pick, is_winner, not same_levels, self.search.folds)
         return replace(fit_design(design, factor), origin=origin)
 
-    def warn_of_result(self, best: Model) -> None:
+    def warn_of_result(self, best: Model, splits: Splits | None) -> None:
         """Pass on the trouble that the winner or any candidate ran into."""
-        if self.splits is not None:
-            self.splits.warn_of_levels()
+        if splits is not None:
+            splits.warn_of_levels()
         separates = best.glm is not None and best.glm.separated is not None
         is_full = 2 * best.rank > best.nobs or (separates and best.deviance < 1e-3)
         if (

@@ -55,7 +55,7 @@ def _selection(
     run = Run(plan.search({START: design.formula}, lambda _: design), fit=fit)
     run.check_start()
     selection = Selection.of(run)
-    run.warn_of_result(selection.best)
+    run.warn_of_result(selection.best, selection.splits)
     if run.criterion.name == "press" and np.isinf(selection.scores.error).any():
         PRESS(selection.models[int(np.isinf(selection.scores.error).argmax())])
     return selection

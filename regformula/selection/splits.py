@@ -47,9 +47,20 @@ class Splits:
     still trains the other folds' fits.
     """
 
-    def __init__(self, scheme: Scheme, design: Design, terms: Sequence[Term] | None = None) -> None:
-        """Count the rows that the design's terms, or only some of them, can predict."""
+    def __init__(
+        self,
+        scheme: Scheme,
+        design: Design,
+        terms: Sequence[Term] | None = None,
+        *,
+        reported: bool = True,
+    ) -> None:
+        """Count the rows that the design's terms, or only some of them, can predict.
+
+        Splits whose errors are not `reported`, such as inner folds, may lose all rows but one.
+        """
         self.scheme, self.rows = scheme, (rows := design.rows)
+        self._most_lost = _MOST_LOST_SHARE if reported else 1
         self._cutter = Cutter(scheme, {})
         if isinstance(rows, Frame):
             self._cutter = Cutter(scheme, {}, self._cutter.cut(rows))
@@ -82,18 +93,17 @@ class Splits:
         # The last that were asked for, by their blocks.
         self._factors: dict[tuple[Block, ...], dict[Fold, tuple[Factor, Factor]]] = {}
         self._lose(self._gaps_in(coverages))
-        self._lose(self._gaps_in(self._with_aliasing(coverages, blocks, formula.intercept)))
+        # With as many columns as rows every part is aliased, which says nothing of smaller models.
+        width = formula.intercept + sum(block.width(codings) for block in blocks)
+        is_narrow = width <= min(self.least_training, WHOLE_SCOPE)
+        if blocks and is_narrow:
+            self._lose(self._gaps_in(self._with_aliasing(coverages, blocks, formula.intercept)))
+        self.suits_any_submodel = is_narrow and not self._gaps
 
     def _with_aliasing(
         self, coverages: Mapping[Fold, Coverage], blocks: Sequence[Block], intercept: bool
     ) -> dict[Fold, Coverage]:
-        """Find the training parts that cannot estimate all that the whole can, such as a dummy.
-
-        With as many columns as rows none can, and that says nothing of the smaller models.
-        """
-        width = sum(block.width(self.rows.recipe.codings) for block in blocks)
-        if not blocks or width + intercept > min(self.least_training, WHOLE_SCOPE):
-            return {}
+        """Find the training parts that cannot estimate all that the whole can, such as a dummy."""
         return {
             fold: coverages[fold]._replace(aliased_fit=fit)
             for fold, (training, _) in self.factors(blocks).items()
@@ -120,7 +130,7 @@ class Splits:
         if sum(map(len, lost.values())) > sum(map(len, self._cutter.lost.values())):
             self._cutter, self._factors = self._cutter._replace(lost=lost), {}
         count = self.n_held_out - self.n_validated
-        if count > max(_MOST_LOST_SHARE * self.n_held_out, _MOST_LOST_ROWS) or not self.n_validated:
+        if count > max(self._most_lost * self.n_held_out, _MOST_LOST_ROWS) or not self.n_validated:
             raise self._too_many_lost(count)
 
     def _too_many_lost(self, count: float) -> DataError:
@@ -166,10 +176,16 @@ class Splits:
         return f"Rows validated: {count}{whole}"
 
     def notes(self) -> list[str]:
-        """Name the levels whose rows are left out."""
+        """Name the levels whose rows are left out, and the terms that were not learned again."""
         notes = [cause.note(len(rows)) for cause, rows in self._causes.items()]
         rest = [f"So are the rows of {counted(len(notes) - 5, 'more level')}."] * (len(notes) > 5)
-        return notes[:5] + rest
+        kept = Counter(label for lesson in self.lessons.values() for label in lesson.kept)
+        unlearned = [
+            f"{label} cannot be learned from {counted(count, 'training part')}, where it keeps "
+            "what it learned from all rows."
+            for label, count in kept.items()
+        ]
+        return notes[:5] + rest + unlearned
 
     def warn_of_levels(self) -> None:
         if self._causes:

@@ -35,6 +35,7 @@ from regformula.selection.single_terms import (
     read_test,
     round_columns,
 )
+from regformula.selection.splits import Splits
 from regformula.selection.stepwise import Round, Stepwise
 from regformula.selection.widening import with_candidates
 from regformula.tables.cells import Kind
@@ -150,11 +151,12 @@ def step(
             changes.append(_move_label(terms, formula, round_, round_.choice))
             formula = method.edited(formula, round_)
     best = run.model(formula, Run.winner, is_winner=True)
-    run.warn_of_result(best)
+    splits = run.splits_for(round_.model for round_ in path)
+    run.warn_of_result(best, splits)
     refit_notes = best.refit_notes
     if trace and refit_notes:
         print(*note_lines(refit_notes), sep="\n")
-    return replace(best, path=_path_table(run, path, changes, notes + refit_notes))
+    return replace(best, path=_path_table(run, splits, path, changes, notes + refit_notes))
 
 
 stepAIC = step
@@ -242,7 +244,9 @@ def _trace(
     return "\n".join(lines)
 
 
-def _path_table(run: Run, path: Sequence[Round], changes: list[str], notes: list[str]) -> Table:
+def _path_table(
+    run: Run, splits: Splits | None, path: Sequence[Round], changes: list[str], notes: list[str]
+) -> Table:
     scorer = run.scorer
     scores = Scores(*map(np.array, zip(*(round_.current for round_ in path))))
     deviance, df = scores.deviance * scorer.unit * scorer.unit, scorer.n - scores.rank
@@ -258,11 +262,11 @@ def _path_table(run: Run, path: Sequence[Round], changes: list[str], notes: list
         "Resid. Dev": (Kind.NUMBER, deviance),
         title: (Kind.NUMBER, values),
     }
-    if run.splits is not None:
+    if splits is not None:
         models = [run.search.scope.blocks(round_.model) for round_ in path]
-        errors = run.splits.errors(scorer.predictors(models, run.splits), scorer.family)
+        errors = splits.errors(scorer.predictors(models, splits), scorer.family)
         columns["RMSE"] = Kind.NUMBER, errors.rmse
-        notes = [*notes, f"{run.splits.count_line()}."]
+        notes = [*notes, f"{splits.count_line()}."]
         if not run.search.holds_out or run.criterion.by_prediction:
             notes.append("They helped to choose these models, so the RMSE is optimistic.")
     return _Path(range(1, len(path) + 1), columns, notes=notes, digits=7, missing="NA")

@@ -154,3 +154,11 @@ def test_a_glm_warns_of_a_rounded_sum_as_a_linear_model_does(sums):
     data = sums.assign(a=sums.y.abs(), b=np.cos(sums.y), total=lambda d: (d.a + d.b).round(7))
     with pytest.warns(rf.FitWarning, match="'total' is almost a combination"):
         rf.glm("event ~ a + b + total", data, "binomial")
+
+
+def test_raw_powers_of_a_single_precision_column_are_kept():
+    rng = np.random.default_rng(0)
+    shift = rng.uniform(-1, 1, 500)
+    data = {"year": np.float32(2022 + 2 * shift), "y": shift**2 + 0.01 * rng.normal(size=500)}
+    raw, orthogonal = (rf.lm(f"y ~ poly(year, 2, raw={raw})", data) for raw in "TF")
+    assert rf.deviance(raw) == pytest.approx(rf.deviance(orthogonal))

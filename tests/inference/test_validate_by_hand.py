@@ -240,3 +240,48 @@ def test_a_wide_search_and_then_its_interactions():
 
     errors = errors_by_hand(make, table, LABELS[:60])
     assert rf.validate(make(table), rf.folds(LABELS[:60])).mae == pytest.approx(errors.abs().mean())
+
+
+def test_inner_runs_may_lose_many_rows(cars):
+    formula = "mpg ~ (wt + hp + factor(cyl) + am)^2"
+    with quiet():
+        found = rf.select(formula, cars, method="forward", criterion="cv")
+        assert len(rf.stability(found, n_boot=30).draws) == 30
+        assert "Rows validated: 32\n" in str(rf.validate(found, rf.kfold(5)))
+
+
+@pytest.mark.parametrize("method", ["forward", "all"])
+def test_a_term_in_no_listed_model_costs_a_report_no_rows(method, cars):
+    formula, scheme = "mpg ~ (wt + hp + qsec + am + vs + cyl)^2", rf.kfold(5)
+    if method == "all":
+        found = rf.best_subsets(formula, cars, max_terms=2, validation=scheme)
+    else:
+        found = rf.select(formula, cars, method=method, validation=scheme)
+    alone = [rf.validate(rf.lm(m.formula, cars), scheme).rmse for m in found.models]
+    assert found.to_frame()["rmse"].tolist() == pytest.approx(alone)
+    assert "Rows validated: 32\n" in str(found)
+
+
+def test_a_basis_that_a_training_part_cannot_give_is_kept_with_a_note(cars):
+    spline = "bs(hp, knots=c(100, 200, 300), degree=1"
+    with quiet():
+        result = rf.validate(rf.lm(f"mpg ~ {spline})", cars))
+        fixed = rf.validate(rf.lm(f"mpg ~ {spline}, Boundary.knots=c(52, 335))", cars))
+    assert result.rmse == pytest.approx(fixed.rmse)
+    assert "cannot be learned from 1 training part" in " ".join(str(result).split())
+
+
+def test_other_failures_to_learn_name_the_training_part(cars):
+    fit = rf.lm("mpg ~ I(scale(carb == 8) * wt)", cars)
+    with pytest.raises(rf.FormulaError, match="In a training part of the validation"):
+        rf.validate(fit)
+
+
+def test_a_fixed_formula_ignores_the_candidates_that_lost(cars):
+    best = rf.select(
+        "mpg ~ wt + hp + I(scale(carb == 8) * drat)", cars, criterion="bic", method="forward"
+    )
+    best = best.models[2]
+    assert rf.validate(best, reselect=False).rmse == pytest.approx(
+        rf.validate(rf.lm(best.formula, cars)).rmse
+    )

@@ -187,3 +187,28 @@ def test_a_function_whose_globals_have_changed_is_refused(cars):
     settings["at"] = 2
     with pytest.raises(rf.FormulaError, match="no longer gives the values"):
         rf.predict(fit, cars)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_row_wise_function_may_round_otherwise_in_a_batch(seed):
+    rng = np.random.default_rng(seed)
+    data = pd.DataFrame(rng.normal(size=(40, 5)), columns=list("abcdy"))
+    loadings = np.float32(rng.normal(size=4))
+    env = {"score": lambda *columns: np.float32(np.column_stack(columns)) @ loadings}
+    fit = rf.lm("y ~ score(a, b, c, d)", data, env=env)
+    assert list(rf.predict(fit, data[:3])) == pytest.approx(list(rf.fitted(fit))[:3], abs=1e-5)
+
+
+@pytest.mark.parametrize("kind", [list, set, pd.Series])
+def test_a_set_of_values_is_not_paired_with_the_rows(kind, cars):
+    env = {"ids": kind(range(5, 37)), "cuts": cars.wt.quantile([0.3, 0.6])}
+    fit = rf.lm(
+        "mpg ~ I(cyl %in% ids) + ns(wt, knots=cuts)", cars, subset="(gear + 2) %in% ids", env=env
+    )
+    plain = rf.lm("mpg ~ I(cyl > 4) + ns(wt, knots=quantile(wt, c(.3, .6)))", cars)
+    assert list(rf.predict(fit, cars[:3])) == pytest.approx(list(rf.predict(plain, cars[:3])))
+
+
+def test_a_nesting_variable_is_paired_with_the_rows(cars):
+    fit = rf.lm("mpg ~ wt %in% g", cars, env={"g": cars.am.map({0: "auto", 1: "manual"})[::-1]})
+    assert rf.deviance(fit) == pytest.approx(rf.deviance(rf.lm("mpg ~ wt:factor(am)", cars)))
