@@ -49,3 +49,9 @@ def test_a_column_that_is_always_aliased_does_not_hide_a_lost_reference_level():
     ]
     assert draws[0]["ap"].isna().any()
     pd.testing.assert_frame_equal(draws[1][draws[0].columns], draws[0])
+
+
+def test_a_minority_of_resamples_does_not_speak_for_the_search(cars):
+    found = rf.select("mpg ~ wt + hp", cars[:8], criterion="cv", validation=rf.holdout(50))
+    with pytest.raises(rf.RegformulaError, match="failed on 9 of 9 resamples"):
+        rf.stability(found, n_boot=9, resample="half")
