@@ -29,6 +29,11 @@ def _sums(scan: Scan) -> np.ndarray:
     return np.array(sums)
 
 
+def _size(column: np.ndarray) -> float:
+    size = np.abs(column).sum(dtype=float)
+    return float(size if np.isfinite(size) else np.abs(_finite(column)).sum(dtype=float))
+
+
 def _finite(column: np.ndarray) -> np.ndarray:
     return np.nan_to_num(column, posinf=0, neginf=0)
 
@@ -43,8 +48,7 @@ class Signature(NamedTuple):
 
     @classmethod
     def of(cls, scan: Scan) -> "Signature":
-        sizes = [np.abs(x).sum(where=np.isfinite(x), dtype=float) for x in _columns(scan)]
-        return cls(scan.n, _sums(scan), 1e-11 * np.array(sizes))
+        return cls(scan.n, _sums(scan), 1e-11 * np.array(list(map(_size, _columns(scan)))))
 
     def is_shuffled(self, scan: Scan) -> bool:
         sums = _sums(scan) if scan.n == self.n else None
