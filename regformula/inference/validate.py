@@ -147,12 +147,13 @@ def validate(
     repeater = Repeater(origin) if origin and origin.search else None
     design = model.design if repeater is None else repeater.design
     scheme = (scheme or (origin and origin.folds) or kfold()).bound(design)
+    chosen = replace(design, formula=model.design.formula)
     if repeater is None or not reselect:
-        splits = Splits(scheme, replace(design, formula=model.design.formula))
+        splits = Splits(scheme, chosen)
         splits.check_room(model.rank)
-        return _formula_fixed(model, design, splits)
-    predictors, splits = repeater.on_folds(Splits(scheme, design, model.design.formula.terms))
-    naive = _formula_fixed(model, design, splits)
+        return _formula_fixed(model, chosen, splits)
+    predictors, splits = repeater.on_folds(Splits(scheme, design, chosen.formula.terms))
+    naive = _formula_fixed(model, chosen, splits)
     notes = list(naive._notes)
     if not repeater.is_whole:
         notes.append("An earlier search could not be repeated, so both rows are optimistic.")
@@ -165,11 +166,10 @@ def validate(
 
 def _formula_fixed(model: Model, design: Design, splits: Splits) -> Validation:
     splits.warn_of_levels()
-    notes, errors = splits.notes(), Errors(*np.full((4, 1), np.nan))
+    notes, errors = splits.notes(), Errors.unknown()
     if model.rank > splits.least_training:
         notes.append("The chosen formula has more coefficients than a training part has rows.")
     else:
-        design = replace(design, formula=model.design.formula)
         scorer = make_scorer(design, design.blocks)
         errors = splits.errors(scorer.predictors([design.blocks], splits), model.family)
         if model.origin is not None:

@@ -1,6 +1,7 @@
 """Leverage, deletion diagnostics and variance inflation, after Belsley, Kuh and Welsch."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from regformula.models.accessors import require_least_squares, residual_values
 from regformula.models.model import Model, check_model
 from regformula.numerics.factor import RowBlock
 from regformula.numerics.held_out import FULL_LEVERAGE
+from regformula.numerics.least_squares import LinearFit
 from regformula.numerics.system import column_norms
 
 
@@ -32,14 +34,13 @@ def _by_row(fit: Model, function: Callable[[RowBlock], np.ndarray]) -> np.ndarra
     return np.concatenate([each for part in fit.design.rows.map(evaluate) for each in part], -1)
 
 
+def _unweighted_leverages(linear: LinearFit, block: RowBlock) -> np.ndarray:
+    basis = linear.basis(block[0][1:-1])
+    return np.einsum("ij,ij->j", basis, basis)
+
+
 def leverages(fit: Model) -> np.ndarray:
-    linear = fit.linear
-
-    def lengths(block: RowBlock) -> np.ndarray:
-        basis = linear.basis(block[0][1:-1])
-        return np.einsum("ij,ij->j", basis, basis)
-
-    values = _by_row(fit, lengths) * _weights(fit)
+    values = _by_row(fit, partial(_unweighted_leverages, fit.linear)) * _weights(fit)
     return np.where(values > FULL_LEVERAGE, 1.0, values)
 
 
@@ -165,8 +166,7 @@ def PRESS(fit: Model) -> float:
 
     def errors(block: RowBlock) -> float:
         Z, weights = block[0], 1 if block[1] is None else block[1]
-        basis = linear.basis(Z[1:-1])
-        hat = np.einsum("ij,ij->j", basis, basis) * weights
+        hat = _unweighted_leverages(linear, block) * weights
         squares = weights * (linear.residuals(Z) / (1 - hat)) ** 2
         return np.nan if hat.max() > FULL_LEVERAGE else float(squares.sum())
 

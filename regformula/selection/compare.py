@@ -48,7 +48,7 @@ class Comparison(Report):
         self._selected = [i for i, fit in enumerate(fits, 1) if fit.origin is not None]
         self._validation_lines: list[str] = []
         self._validation_notes: list[str] = []
-        errors = [Errors(*np.full((4, 1), np.nan))] * len(fits)
+        errors = [Errors.unknown()] * len(fits)
         designs = [fit.design for fit in self.models]
         if scheme is not None:
             errors, splits = self._validate(fits, scheme)

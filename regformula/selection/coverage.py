@@ -95,18 +95,22 @@ class Coverage(NamedTuple):
         for labels, empty in self.empty.items():
             cells = frame.take(left).cells(labels)
             lost = empty[cells]
-            for cell, rows in _grouped(cells[lost], left[lost]):
-                yield Cause(term_label(labels), cell_name(labels, codings, cell)), rows
-            left = left[~lost]
+            rows, left = left[lost], left[~lost]
+            for cell, some in grouped(cells[lost]):
+                yield Cause(term_label(labels), cell_name(labels, codings, cell)), rows[some]
         if (fit := self.aliased_fit) is not None and len(left):
             parts = frame.take(left).over_blocks(self.blocks, lambda Z: fit.hangs_on(Z[0][1:-1]))
             columns = np.concatenate(parts)
             owners = np.repeat(range(len(self.blocks)), [b.width(codings) for b in self.blocks])
-            for owner, rows in _grouped(owners[columns[columns >= 0]], left[columns >= 0]):
-                yield Cause(term_label(self.blocks[owner].term)), rows
+            rows = left[columns >= 0]
+            for owner, some in grouped(owners[columns[columns >= 0]]):
+                yield Cause(term_label(self.blocks[owner].term)), rows[some]
 
 
-def _grouped(keys: np.ndarray, rows: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
-    order = np.argsort(keys, kind="stable")
-    found, starts = np.unique(keys[order], return_index=True)
-    return zip(found.tolist(), np.split(rows[order], starts[1:]))
+def grouped(keys: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
+    """Yield each distinct key, of -1 or more, in order and with its positions."""
+    if len(keys):
+        # NumPy sorts short integers in linear time.
+        order = np.argsort(keys.astype(np.int16) if keys.max() < 2**15 else keys, kind="stable")
+        for positions in np.split(order, np.flatnonzero(np.diff(keys[order])) + 1):
+            yield int(keys[positions[0]]), positions

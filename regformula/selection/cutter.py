@@ -11,7 +11,7 @@ from regformula.formulas.lessons import Lesson
 from regformula.formulas.terms import Term
 from regformula.numerics.factor import Factor
 from regformula.numerics.families import Family
-from regformula.selection.coverage import Cause, Coverage, cell_counts
+from regformula.selection.coverage import Cause, Coverage, cell_counts, grouped
 from regformula.selection.prediction_error import Predictor, error_sums
 from regformula.selection.schemes import Scheme
 
@@ -43,14 +43,11 @@ class Cutter(NamedTuple):
         """Give the positions of each fold's rows. A fold below 0 is never held out."""
         if self.known is not None:
             return self.known
-        folds = {}
-        for repeat, labels in enumerate(self.scheme.assign(frame)):
-            # NumPy sorts short integers in linear time.
-            keys = labels.astype(np.int16) if labels.max() < 2**15 else labels
-            order = np.argsort(keys, kind="stable")
-            for rows in np.split(order, np.flatnonzero(np.diff(labels[order])) + 1):
-                folds[repeat, int(labels[rows[0]])] = rows
-        return folds
+        return {
+            (repeat, number): rows
+            for repeat, labels in enumerate(self.scheme.assign(frame))
+            for number, rows in grouped(labels)
+        }
 
     def census(self, wanted: Sequence[Term], frame: Frame) -> dict[Fold, list[np.ndarray]]:
         pieces = ((fold, frame.take(rows)) for fold, rows in self.cut(frame).items())

@@ -76,7 +76,7 @@ def press_measure(scorer: Scorer, models: Sequence[Blocks]) -> Measures:
 def validation_measures(
     scorer: Scorer, splits: Splits | None, models: Sequence[Blocks], rank: np.ndarray
 ) -> Measures:
-    errors = np.full((4, len(models)), np.nan)
+    errors = np.array(Errors.unknown(len(models)))
     if splits is not None:
         for start in range(0, len(models), _BATCH):
             predictors = scorer.predictors(models[start : start + _BATCH], splits)

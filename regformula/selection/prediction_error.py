@@ -37,6 +37,10 @@ class Errors(NamedTuple):
     deviance: np.ndarray
 
     @classmethod
+    def unknown(cls, count: int = 1) -> "Errors":
+        return cls(*np.full((len(cls._fields), count), np.nan))
+
+    @classmethod
     def pooled(cls, sums: np.ndarray, unit: float, repeats: int = 1) -> "Errors":
         weight, baseline, squares, absolute, deviance = sums
         rmse, mae = np.sqrt(squares / weight) * unit, absolute / weight * unit

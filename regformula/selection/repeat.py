@@ -83,7 +83,7 @@ class Repeater:
         chosen, holdouts, plan = {}, training.holdouts, self._search.plan
         for name, earlier in self._earlier.items():
             run = earlier.run(earlier._rows_without(holdouts))
-            chosen[name] = run.search.scope.formula_of(earlier.pick(run))
+            chosen[name] = run.search.scope.formula_of(earlier._pick(run))
             if name == START and run.training.holdouts is not holdouts:
                 training = self._rows_without(run.training.holdouts)
         given = {START: plan.start, **chosen}
@@ -98,9 +98,6 @@ class Repeater:
             return Run(plan.search(given, widen), inner=True)
         except ModelError as error:
             raise ModelError(f"The search cannot be repeated in a training part: {error}") from None
-
-    def pick(self, run: Run) -> Candidate:
-        return self._pick(run)
 
     def on_rows_of(self, other: Design) -> Design:
         """Give the design on the rows, and in the order, of a model from the same table."""
@@ -138,7 +135,7 @@ class Repeater:
         predictors: dict[int, dict[Fold, Predictor]] = defaultdict(dict)
         coverages: dict[int, dict[Fold, Coverage]] = defaultdict(dict)
         for fold, run in self._runs(splits):
-            for key, model in ({0: self.pick(run)} if take is None else take(run)).items():
+            for key, model in ({0: self._pick(run)} if take is None else take(run)).items():
                 blocks, fit = run.search.scope.blocks(model), run.estimates(model)
                 predictors[key][fold] = Predictor.of(blocks, fit, run.training.lesson)
                 coverages[key][fold] = Coverage.of_fit(run.training, blocks, fit)

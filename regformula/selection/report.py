@@ -309,10 +309,12 @@ class Selection(Report):
 
     def _is_capped(self) -> bool:
         """Tell whether some term would take the best model past EBIC's limit."""
+        if not self.run.criterion.counts_terms:
+            return False
         scope, best = self.run.search.scope, self.candidates[self.best_index]
         codings, criterion = self.run.training.recipe.codings, self.run.criterion
         widest = max((scope.full_blocks[i].width(codings) for i in scope.addable(best)), default=0)
-        return criterion.counts_terms and criterion.too_large(self.best.rank + widest)
+        return criterion.too_large(self.best.rank + widest)
 
     def _notes(self, shown: int) -> list[str]:
         run, notes = self.run, []

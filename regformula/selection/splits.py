@@ -84,8 +84,9 @@ class Splits:
             lone = ((rest == 0) & (whole > 0) for rest, whole in zip(counts, overall[1:]))
             empty = {labels: cells for labels, cells in zip(crossed, lone) if cells.any()}
             if learns:
-                self.lessons[fold] = learn(formula, design.inputs, self._rest(fold))
-                training = self.training(fold)
+                rest = self._rest(fold)
+                self.lessons[fold] = learn(formula, design.inputs, rest)
+                training = after_lesson(rest, self.lessons[fold])
                 sums, empty = np.sum(training.map(totals), axis=0), empty_cells(training, blocks)
             self._training_means[fold] = sums[2] / sums[1]
             coverages[fold] = Coverage(blocks, self.lessons.get(fold), empty)
