@@ -39,6 +39,7 @@ from regformula.models.accessors import (
 )
 from regformula.models.anova import anova, lrtest
 from regformula.models.broom import augment, glance, tidy
+from regformula.models.coefficient_table import coefficient_table
 from regformula.models.collinearity import vif
 from regformula.models.diagnose import diagnose
 from regformula.models.fitting import update
@@ -77,7 +78,7 @@ from regformula.selection.selection import Selection
 from regformula.selection.single_terms import add1, drop1
 from regformula.selection.step import step, stepAIC
 from regformula.tables.table import Table
-from regformula.validation.schemes import Scheme, folds, holdout, kfold
+from regformula.validation.schemes import Scheme, bootstrap, folds, holdout, kfold
 
 __version__ = "0.1.0"
 
@@ -119,7 +120,9 @@ __all__ = [
     "average",
     "best_subsets",
     "binomial",
+    "bootstrap",
     "coef",
+    "coefficient_table",
     "compare",
     "confint",
     "cooks_distance",

@@ -229,3 +229,8 @@ def check_scheme(validation: object) -> Scheme | None:
         "A validation scheme is kfold(...), holdout(...) or folds(...), "
         f"not {validation!r:.60}.{meant}"
     )
+
+
+def bootstrap() -> Scheme:
+    """Not built yet."""
+    raise NotImplementedError
