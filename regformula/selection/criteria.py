@@ -8,7 +8,17 @@ import numpy as np
 from scipy import special
 
 from regformula.design.design import Design
-from regformula.errors import ArgumentError, ModelError, listing, number_in, one_of, probability
+from regformula.errors import (
+    ArgumentError,
+    ModelError,
+    listing,
+    number_in,
+    one_of,
+    positive,
+    probability,
+    warn,
+)
+from regformula.kinds.glm.overdispersion import can_be_overdispersed, overdispersion
 from regformula.models.likelihood import small_sample_penalty
 from regformula.numerics.arrays import Numbers
 from regformula.protocols.loss import Loss, Measures, held_out_column
@@ -19,7 +29,8 @@ from regformula.protocols.traits import Traits
 from regformula.selection.scope import Scope
 from regformula.tables.cells import Format
 
-type RankingName = Literal["aic", "aicc", "bic", "ebic", "cp", "adj_r2", "press", "cv"]
+type InformationName = Literal["aic", "aicc", "bic", "ebic", "qaic", "qaicc"]
+type RankingName = InformationName | Literal["cp", "adj_r2", "press", "cv"]
 type CriterionName = RankingName | Literal["p"]
 type Alpha = float | tuple[float, float]
 
@@ -54,6 +65,8 @@ class Criterion(ABC):
     tests_moves: ClassVar[bool] = False
     # Whether it is shown on the scale of -2 log L, where two decimals are enough.
     is_like_aic: ClassVar[bool] = True
+    # Whether a difference of d in it makes one model exp(d / 2) times as likely as another.
+    gives_weights: ClassVar[bool] = False
 
     n: float = field(default=0, kw_only=True)
     n_dispersions: int = field(default=0, kw_only=True)
@@ -96,6 +109,11 @@ class Criterion(ABC):
     @property
     def description(self) -> str:
         return self.title
+
+    @property
+    def notes(self) -> list[str]:
+        """Say what a reader must know to interpret its values."""
+        return []
 
     @property
     def known_variance(self) -> float:
@@ -154,8 +172,13 @@ class Penalised(Criterion):
     def term_penalty(self, n_terms: Numbers) -> Numbers:
         return 0
 
+    def lack_of_fit(self, neg2_log_lik: Numbers, deviance: Numbers) -> Numbers:
+        """Give the part of the value that can only rise as terms leave."""
+        return neg2_log_lik
+
     def _unlimited(self, scores: Scores) -> Numbers:
-        return scores.neg2_log_lik + self.penalty(scores.rank) + self.term_penalty(scores.n_terms)
+        fit = self.lack_of_fit(scores.neg2_log_lik, scores.deviance)
+        return fit + self.penalty(scores.rank) + self.term_penalty(scores.n_terms)
 
     def line(self, rank: np.ndarray, n_terms: Numbers, unit: float) -> tuple[Numbers, Numbers]:
         """Give a slope and a shift under which RSS / unit^2 ranks models as `value` does."""
@@ -164,17 +187,41 @@ class Penalised(Criterion):
         return slope, np.where(self.too_large(rank), np.inf, 0.0)
 
 
-@dataclass(frozen=True)
-class Aic(Penalised):
-    name, title, needs_likelihood = "aic", "AIC", True
-    k: float = 2
+class Information(Penalised):
+    """-2 log L plus a charge for each parameter. Its differences give models their weights."""
+
+    needs_likelihood = gives_weights = True
+
+    @property
+    def charge(self) -> float:
+        return 2
 
     def penalty(self, rank: Numbers) -> Numbers:
-        return self.k * rank
+        return self.charge * rank
+
+    def log_likelihood(self, scores: Scores, of_kind: Numbers) -> Numbers:
+        """Give the log-likelihoods that it judges, given those that the models have."""
+        return of_kind
+
+    def whole_value(self, scores: Scores, log_lik: Numbers) -> Numbers:
+        """Give `value` on the scale of `AIC`, which has every constant and every parameter."""
+        return self.value(
+            scores._replace(neg2_log_lik=self.charge * self.n_dispersions - 2 * log_lik)
+        )
 
 
-class Aicc(Penalised):
-    name, title, needs_likelihood = "aicc", "AICc", True
+@dataclass(frozen=True)
+class Aic(Information):
+    name, title = "aic", "AIC"
+    k: float = 2
+
+    @property
+    def charge(self) -> float:
+        return self.k
+
+
+class _SmallSample(Information):
+    """Adds the correction of Hurvich and Tsai (1989)."""
 
     def penalty(self, rank: Numbers) -> Numbers:
         return 2 * rank + small_sample_penalty(rank + self.n_dispersions, self.n)
@@ -183,11 +230,58 @@ class Aicc(Penalised):
         return rank + self.n_dispersions + 1 >= self.n
 
 
-class Bic(Penalised):
-    name, title, needs_likelihood = "bic", "BIC", True
+class Aicc(_SmallSample):
+    name, title = "aicc", "AICc"
 
-    def penalty(self, rank: Numbers) -> Numbers:
-        return rank * np.log(self.n)
+
+@dataclass(frozen=True)
+class Qaic(Information):
+    """-2 log L / chat + 2 K, where K counts chat as a parameter if it is above 1, as in MuMIn."""
+
+    name, title, needs_likelihood = "qaic", "QAIC", False
+    # The user's chat, if any, and the one in use.
+    given: float | None = None
+    chat: float = np.nan
+    # What -2 log L adds to the deviance.
+    constant: float = np.nan
+
+    @classmethod
+    def applies_to(cls, kind: Traits) -> bool:
+        return can_be_overdispersed(kind)
+
+    @property
+    def notes(self) -> list[str]:
+        source = "as given" if self.given else "from the largest model's Pearson dispersion"
+        return [f"{self.title} uses chat = {self.chat:.5g}, {source}."]
+
+    def on(self, scorer: Scorer, scope: Scope) -> Self:
+        # With a chat from the user any model serves, and the smallest is the quickest to fit.
+        pearson, constant = overdispersion(scorer, [] if self.given else scope.full_blocks)
+        chat = self.given or float(np.maximum(pearson, 1))
+        if not np.isfinite(chat):
+            raise ModelError(
+                f"{self.title} needs the dispersion of the model with every candidate, and that "
+                "has as many coefficients as rows. Give `chat`."
+            )
+        return replace(self, n=scorer.n, n_dispersions=int(chat > 1), chat=chat, constant=constant)
+
+    def lack_of_fit(self, neg2_log_lik: Numbers, deviance: Numbers) -> Numbers:
+        return (deviance + self.constant) / self.chat + self.charge * self.n_dispersions
+
+    def log_likelihood(self, scores: Scores, of_kind: Numbers) -> Numbers:
+        return -(scores.deviance + self.constant) / 2
+
+
+class Qaicc(Qaic, _SmallSample):
+    name, title = "qaicc", "QAICc"
+
+
+class Bic(Information):
+    name, title = "bic", "BIC"
+
+    @property
+    def charge(self) -> float:
+        return float(np.log(self.n))
 
 
 @dataclass(frozen=True)
@@ -306,6 +400,7 @@ class PRule(Aic):
     """
 
     name, title, needs_likelihood, tests_moves = "p", "p-value", False, True
+    gives_weights = False
     enter: float = 0.05
     remove: float = 0.05
     test: Test = F
@@ -347,11 +442,11 @@ class PRule(Aic):
 
 CRITERIA: dict[str, type[Criterion]] = {
     each.name: each
-    for each in (Aic, Aicc, Bic, Ebic, Cp, AdjustedR2, Press, CrossValidation, PRule)
+    for each in (Aic, Aicc, Bic, Ebic, Qaic, Qaicc, Cp, AdjustedR2, Press, CrossValidation, PRule)
 }
 
 
-def read_criterion(name: object, alpha: Alpha) -> Criterion:
+def read_criterion(name: object, alpha: Alpha = 0.05, chat: object = None) -> Criterion:
     """Make the criterion that the user names."""
     pair = tuple(alpha) if isinstance(alpha, tuple | list) else (alpha, alpha)
     if len(pair) != 2:
@@ -363,7 +458,29 @@ def read_criterion(name: object, alpha: Alpha) -> Criterion:
             "could enter and leave for ever. Give (enter, remove) with enter <= remove."
         )
     chosen = CRITERIA[one_of("criterion", name, list(CRITERIA))]
-    return PRule(enter=enter, remove=remove) if chosen is PRule else chosen()
+    if chat is None:
+        return PRule(enter=enter, remove=remove) if chosen is PRule else chosen()
+    if not issubclass(chosen, Qaic):
+        raise ArgumentError("`chat` is the dispersion of QAIC. Add criterion='qaic' or 'qaicc'.")
+    if (dispersion := positive("chat", chat)) < 1:
+        warn(f"`chat` is {dispersion:g}, and {chosen.title} takes none below 1, so it uses 1.")
+    return chosen(given=max(dispersion, 1))
+
+
+def read_information(name: object, chat: object, kind: Traits) -> Information:
+    """Make a criterion that gives weights: by default AICc, or QAICc where that is called for."""
+    if name is None:
+        is_quasi = Qaicc.applies_to(kind) and (chat is not None or not kind.has_likelihood)
+        name = Qaicc.name if is_quasi else Aicc.name
+    names = [name for name, each in CRITERIA.items() if each.gives_weights]
+    criterion = read_criterion(one_of("criterion", name, names), chat=chat)
+    assert isinstance(criterion, Information)
+    if not any(CRITERIA[name].applies_to(kind) for name in names):
+        raise ModelError(
+            f"Models have no weights for {kind.description}, which has no likelihood. "
+            "Compare them by validation or by tests."
+        )
+    return criterion
 
 
 def r_criterion(kind: Traits, k: object, scale: object) -> Criterion:

@@ -89,7 +89,8 @@ class RefittingTree(_Tree):
     _fitted: tuple[Candidate, NodeFit] | None = None
 
     def _objective(self, deviance: float, ranks: np.ndarray) -> Numbers:
-        objective = self.scorer.neg2_log_lik(deviance) + self.criterion.penalty(ranks)
+        fit = self.criterion.lack_of_fit(self.scorer.neg2_log_lik(deviance), deviance)
+        objective = fit + self.criterion.penalty(ranks)
         return np.where(self.criterion.too_large(ranks), np.inf, objective)
 
     def _visit(self, fixed: Candidate, free: Candidate) -> int | None:
