@@ -123,7 +123,8 @@ class Formula:
         return deparse(self.tree)
 
     def lines(self) -> list[str]:
-        return deparse_lines(self.tree)
+        """Give the formula as a report's lines: one, with breaks in it where R's console has."""
+        return ["\n".join(deparse_lines(self.tree))]
 
     def rewritten(self, terms: Sequence[Term]) -> Formula:
         """Write out some terms as R's `update` does. The new text decides the new labels."""

@@ -64,8 +64,9 @@ class Neighbours(NamedTuple):
     def model_lines(self) -> list[str]:
         width = len(str(len(self.fits)))
         return [
-            f"Model {i:{width}}: " + "\n".join(fit.recipe.formula.lines())
+            f"Model {i:{width}}: {line}"
             for i, fit in enumerate(self.fits, 1)
+            for line in fit.recipe.formula.lines()
         ]
 
     def notes(self) -> list[str]:

@@ -1,109 +1,124 @@
-"""HTML, Markdown and LaTeX. All text is escaped here, and tabulate lays out the grids."""
+"""What HTML, Markdown and LaTeX share: paragraphs and sheets, which know nothing of any width."""
 
-import html
 import re
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Literal, NamedTuple
 
-lazy from tabulate import tabulate
+# The significance mark that stands for R's dot, which would pass for a decimal point.
+DAGGER = "\u2020"
 
-_LATEX = str.maketrans(
-    {char: "\\" + char for char in "&%$#_{}"}
-    | {
-        "\\": r"\textbackslash{}",
-        "~": r"\textasciitilde{}",
-        "^": r"\textasciicircum{}",
-        "<": r"\textless{}",
-        ">": r"\textgreater{}",
-        "|": r"\textbar{}",
-        "`": r"\textasciigrave{}",
-        "'": r"\textquotesingle{}",
-        '"': r"\texttt{\char34}",
-        # After a line break, these two would be read as its arguments.
-        "[": "{[}",
-        "*": "{*}",
-    }
-)
+_NUMBER = r"-?(?:\d+(?:\.\d+)?(?:e[-+]\d+)?|Inf|NaN|NA)"
+_NUMERIC_CELL = re.compile(rf"(?:< ?)?{_NUMBER}|\[{_NUMBER}, {_NUMBER}\]")
+_SIGN = re.compile("(?<!e)-")
+_NUMERAL = re.compile(rf"(\(?-?\d+)(\.\d+)?((?:e[-+]\d+)?\)?)([*{DAGGER}]*)")
 
 
-def _escape_html(text: str) -> str:
-    # Notebooks typeset whatever stands between two dollars in one run of text.
-    return html.escape(text).replace("$", "<span>$</span>")
+class Numeral(NamedTuple):
+    """A written number, in the pieces by which a column is aligned."""
+
+    whole: str  # with any sign or opening parenthesis
+    decimals: str  # with the point
+    tail: str  # an exponent or a closing parenthesis
+    mark: str  # of significance
+
+    @classmethod
+    def read(cls, cell: str) -> Numeral | None:
+        found = _NUMERAL.fullmatch(cell)
+        return cls(*found.groups("")) if found else None
 
 
-def _escape_latex(text: str) -> str:
-    return re.sub("-(?=-)", "-{}", text.translate(_LATEX))
+class Column(NamedTuple):
+    heading: str
+    cells: Sequence[str]
+    # A column that is aligned on the decimal point centres its heading and any text.
+    align: Literal["left", "right", "point"]
+
+    def numerals(self) -> list[Numeral | None]:
+        """Give the numbers to align on their points, and None for each other cell."""
+        return [Numeral.read(cell) if self.align == "point" else None for cell in self.cells]
 
 
-def _escape_markdown(text: str) -> str:
-    text = re.sub(r"[\\`*_\[\]|~$#]", r"\\\g<0>", html.escape(text, quote=False))
-    # A line must not open a list or underline the line above.
-    return re.sub(r"^(\d+(?=[.)] )|(?=[-+] |[-=]+$))", r"\1\\", text)
+class Sheet(NamedTuple):
+    """A table for a page."""
+
+    columns: Sequence[Column]
+    # The row that has a rule above it.
+    ruled_row: int | None = None
+    footnotes: Sequence[str] = ()
+
+    def is_continued_by(self, other: Sheet) -> bool:
+        """Tell whether another sheet has further columns for the same rows."""
+        labels, other_labels = self.columns[0], other.columns[0]
+        headings = {column.heading for column in self.columns[1:]}
+        are_new = headings.isdisjoint(column.heading for column in other.columns[1:])
+        return labels == other_labels and not labels.heading and are_new
 
 
-def _html_paragraph(lines: Sequence[str]) -> str:
-    return "<p>" + "<br>\n".join(lines) + "</p>"
+class Paragraph(NamedTuple):
+    lines: Sequence[str]
 
 
-def _latex_paragraph(lines: Sequence[str]) -> str:
-    return r"\noindent " + "\\\\\n".join(lines)
+type Passage = Paragraph | Sheet
 
 
-@dataclass(frozen=True)
-class Markup:
-    """One output language."""
-
-    escape: Callable[[str], str]
-    join_lines: Callable[[Sequence[str]], str]
-    table_format: str  # tabulate's name for it
-    gap: str = "\n\n"  # between paragraphs and grids
-
-    def _inline(self, text: str) -> str:
-        """Escape text, without the spaces that aligned it at the console."""
-        return self.escape(" ".join(text.split()))
-
-    def paragraphs(self, text: str) -> list[str]:
-        """Convert plain text, in which blank lines part the paragraphs."""
-        return [
-            self.join_lines([self._inline(line) for line in paragraph.splitlines()])
-            for paragraph in re.split(r"\n\s*\n", text.strip())
-            if paragraph
-        ]
-
-    def grid(self, columns: Sequence[Sequence[str]], left: Sequence[bool]) -> str:
-        """Convert columns, each with its header on top. `left` tells which are flush left."""
-        cells = [[self._inline(cell) for cell in column] for column in columns]
-        header, *rows = zip(*cells)
-        return tabulate(
-            rows,
-            header,
-            tablefmt=self.table_format,
-            disable_numparse=bool(rows),
-            colalign=["left" if flush else "right" for flush in left] if rows else None,
-        )
+def one_line(text: str) -> str:
+    """Drop the spaces and line breaks that fitted text to the console."""
+    return " ".join(text.split())
 
 
-class _Latex(Markup):
-    def grid(self, columns: Sequence[Sequence[str]], left: Sequence[bool]) -> str:
-        # tabulate's booktabs format escapes too little, and its raw format has plain rules.
-        grid = super().grid(columns, left)
-        for rule in (r"\toprule", r"\midrule", r"\bottomrule"):
-            grid = grid.replace(r"\hline", rule, 1)
-        return "\\noindent\n" + grid
+def is_numeric(cell: str) -> bool:
+    return _NUMERIC_CELL.fullmatch(cell) is not None
 
 
-class _Html(Markup):
-    def grid(self, columns: Sequence[Sequence[str]], left: Sequence[bool]) -> str:
-        # Notebooks align cells to the right unless told otherwise.
-        grid = re.sub("<(t[dh])>", r'<\1 style="text-align: left;">', super().grid(columns, left))
-        return grid.replace("<table>", '<table style="color: inherit;">', 1)
+def passages(pieces: Iterable[str | Sheet]) -> list[Passage]:
+    """Gather lines into paragraphs, and join the tables that were split to fit the console."""
+    gathered: list[Passage] = []
+    is_open = False  # whether a line would go on with the last paragraph
+    for piece in pieces:
+        last = gathered[-1] if gathered else None
+        if isinstance(piece, Sheet):
+            if isinstance(last, Sheet) and last.is_continued_by(piece):
+                gathered[-1] = last._replace(columns=[*last.columns, *piece.columns[1:]])
+            else:
+                gathered.append(piece)
+        elif line := one_line(piece):
+            if is_open and isinstance(last, Paragraph):
+                gathered[-1] = Paragraph([*last.lines, line])
+            else:
+                gathered.append(Paragraph([line]))
+        is_open = isinstance(piece, str) and bool(piece.strip())
+    return gathered
 
 
-HTML = _Html(escape=_escape_html, join_lines=_html_paragraph, table_format="unsafehtml")
-MARKDOWN = Markup(escape=_escape_markdown, join_lines="  \n".join, table_format="pipe")
-LATEX = _Latex(
-    escape=_escape_latex,
-    join_lines=_latex_paragraph,
-    table_format="latex_raw",
-    gap="\n\n\\medskip\n",
-)
+class Markup(ABC):
+    """One output language. All text reaches it through `escape`."""
+
+    minus = "-"
+
+    @abstractmethod
+    def escape(self, text: str) -> str: ...
+
+    @abstractmethod
+    def paragraph(self, lines: Sequence[str]) -> str: ...
+
+    @abstractmethod
+    def sheet(self, sheet: Sheet) -> str: ...
+
+    @abstractmethod
+    def document(self, passages: Sequence[Passage]) -> str: ...
+
+    def each(self, passages: Sequence[Passage]) -> Iterator[str]:
+        for passage in passages:
+            if isinstance(passage, Sheet):
+                yield self.sheet(passage)
+            else:
+                yield self.paragraph(passage.lines)
+
+    def signed(self, number: str) -> str:
+        """Write a number with true minus signs."""
+        return self.minus.join(map(self.escape, _SIGN.split(number)))
+
+    def cell(self, text: str, column: Column) -> str:
+        is_number = column.align != "left" and is_numeric(text)
+        return self.signed(text) if is_number else self.escape(text)

@@ -1,4 +1,8 @@
-"""Everything that we show is a sequence of text and tables, rendered in one of four ways."""
+"""Everything that we show is a sequence of text and tables, rendered in one of four ways.
+
+Only the console has a width. A string is one line, and any line breaks within it are the console's
+alone. Tables of the same rows, with only blank lines between them, are one table on a page.
+"""
 
 import textwrap
 from abc import ABC, abstractmethod
@@ -12,8 +16,12 @@ import pandas as pd
 from numpy.typing import ArrayLike, DTypeLike
 
 from regformula.boundary import public
+from regformula.errors import ArgumentError
+from regformula.tables.as_html import Html
+from regformula.tables.as_latex import Latex
+from regformula.tables.as_markdown import Markdown
 from regformula.tables.cells import Format, format_columns
-from regformula.tables.markup import HTML, LATEX, MARKDOWN, Markup
+from regformula.tables.markup import Column, Markup, Sheet, is_numeric, one_line, passages
 from regformula.tables.numbers import format_numbers, stars
 from regformula.tables.text import WIDTH, matrix_lines, vector_lines
 
@@ -21,6 +29,8 @@ if TYPE_CHECKING:
     from pandas.core.frame import _iLocIndexerFrame, _LocIndexerFrame
 
 LEGEND = "Signif. codes:  0 '***' 0.001 '**' 0.01 '*' 0.05 '.' 0.1 ' ' 1"
+# On a page, a longer vector runs downwards.
+_MOST_ACROSS = 6
 
 
 @dataclass(frozen=True)
@@ -32,6 +42,15 @@ class Grid:
 
     def lines(self) -> list[str]:
         return matrix_lines(self.columns, self.left)
+
+    def on_page(self) -> Sheet:
+        columns = []
+        for place, (column, left) in enumerate(zip(self.columns, self.left)):
+            heading, *cells = map(one_line, column)
+            # At the console, numbers that are padded to one width may be set flush left.
+            has_numbers = place > 0 and all(is_numeric(cell) for cell in cells if cell)
+            columns.append(Column(heading, cells, "left" if left and not has_numbers else "right"))
+        return Sheet(columns)
 
 
 @dataclass(frozen=True)
@@ -50,18 +69,28 @@ class Vector(Grid):
         names, cells = zip(*self.columns)
         return vector_lines(names, cells, self.gap)
 
+    def on_page(self) -> Sheet:
+        if len(self.columns) <= _MOST_ACROSS:
+            return super().on_page()
+        names, cells = zip(*self.columns)
+        return Grid([["", *names], ["Value", *cells]], left=[True, False]).on_page()
+
 
 @dataclass(frozen=True)
-class ConsoleOnly:
-    """A line of R's text that other formats do without."""
+class Reworded:
+    """A line that a page words otherwise than R's console does, or does without."""
 
-    text: str
+    console: str
+    page: str = ""
 
     def lines(self) -> list[str]:
-        return [self.text]
+        return [self.console]
+
+    def on_page(self) -> str:
+        return self.page
 
 
-type Part = str | Grid | ConsoleOnly
+type Part = str | Grid | Reworded
 
 
 def note_lines(notes: Sequence[str]) -> list[Part]:
@@ -71,7 +100,16 @@ def note_lines(notes: Sequence[str]) -> list[Part]:
 
 def wrapped(text: str, indent: int) -> list[Part]:
     """Break a long line, such as a formula, for the console."""
-    return [*textwrap.wrap(text, WIDTH - 1, subsequent_indent=" " * indent, break_on_hyphens=False)]
+    at_spaces = textwrap.TextWrapper(
+        WIDTH - 1, subsequent_indent=" " * indent, break_long_words=False, break_on_hyphens=False
+    )
+    return [at_spaces.fill(text)]
+
+
+def _optional_text(name: str, value: object) -> str | None:
+    if value is not None and not isinstance(value, str):
+        raise ArgumentError(f"`{name}` must be text, not {type(value).__name__}.")
+    return value and one_line(value)
 
 
 class Report(ABC):
@@ -91,32 +129,38 @@ class Report(ABC):
         return "\n".join(line for piece in pieces for line in piece)
 
     def _render(self, markup: Markup) -> str:
-        rendered: list[str] = []
-        text: list[str] = []  # the lines since the last grid
-        for part in self._parts():
-            if isinstance(part, str):
-                text.append(part)
-            elif isinstance(part, Grid):
-                rendered += markup.paragraphs("\n".join(text))
-                rendered.append(markup.grid(part.columns, part.left))
-                text = []
-        rendered += markup.paragraphs("\n".join(text))
-        return markup.gap.join(rendered) + "\n"
+        pieces = (part if isinstance(part, str) else part.on_page() for part in self._parts())
+        return markup.document(passages(pieces))
 
     @public
-    def to_html(self) -> str:
+    def to_html(self, *, caption: str | None = None) -> str:
         """Write an HTML fragment, which takes its colours from the page."""
-        return f'<div class="regformula">\n{self._render(HTML)}</div>\n'
+        return self._render(Html(_optional_text("caption", caption)))
 
     @public
     def to_markdown(self) -> str:
         """Write Markdown with pipe tables."""
-        return self._render(MARKDOWN)
+        return self._render(Markdown())
 
     @public
-    def to_latex(self) -> str:
-        """Write a LaTeX fragment, which needs the booktabs package."""
-        return self._render(LATEX)
+    def to_latex(
+        self, *, caption: str | None = None, label: str | None = None, longtable: bool = False
+    ) -> str:
+        """Write a LaTeX fragment, which needs the booktabs package.
+
+        If the document also loads graphicx, a table that is too wide shrinks to fit.
+
+        Parameters
+        ----------
+        caption : str, optional
+            Plain text. With it, the result is a numbered `table` that floats.
+        label : str, optional
+            The key by which to refer to its number.
+        longtable : bool
+            Lets tables run over several pages, and needs the longtable package too.
+        """
+        texts = _optional_text("caption", caption), _optional_text("label", label)
+        return self._render(Latex(*texts, longtable))
 
     def _repr_html_(self) -> str:
         return self.to_html()
@@ -169,7 +213,7 @@ class Table(Report):
         self,
         labels: Sequence[object],
         contents: Mapping[str, tuple[Format, Any]],
-        heading: Sequence[str] = (),
+        heading: Sequence[Part] = (),
         notes: Sequence[str] = (),
         digits: int = 5,
         missing: str = "",
@@ -239,7 +283,7 @@ class Table(Report):
             if any(p < 0.1 for p in p_values):
                 columns.append(["", *map(stars, p_values)])
                 left.append(True)
-                legend = [ConsoleOnly("---"), LEGEND]
+                legend = [Reworded("---"), LEGEND]
         return [*self._heading, Grid(columns, left), *legend, *note_lines(self._notes)]
 
     def _formatted_columns(self) -> Iterator[list[str]]:
