@@ -80,6 +80,20 @@ class Loss(ABC):
     def pooled(self, sums: np.ndarray, size: float, repeats: int) -> Measures:
         """Give at least the measures in `names`, and `deviance`."""
 
+    @abstractmethod
+    def by_row(self, frame: Frame, predictor: Predictor, baseline: Baseline) -> Numbers:
+        """Share out among the rows the sum behind the decisive measure: an array row a model."""
+
+    def influence(
+        self, losses: np.ndarray, weights: np.ndarray, counts: np.ndarray, size: float, repeats: int
+    ) -> Numbers:
+        """Tell how far each unit moves the decisive measure, from its totals over all folds.
+
+        `losses` total `by_row`, and `counts` the observations. The default suits a deviance.
+        """
+        mean = losses.sum(axis=1, keepdims=True) / counts.sum()
+        return (losses - mean * counts) / repeats
+
     def unknown(self, count: int = 1) -> Measures:
         return {name: np.full(count, np.nan) for name in (*self.names, "deviance")}
 

@@ -13,13 +13,18 @@ from regformula.design.rows import Frame
 from regformula.errors import LimitError
 
 
-def rows_of_observations(design: Design) -> np.ndarray | None:
-    """Give each observation's row, among those in use, unless the rows are the observations."""
+def observation_counts(design: Design) -> np.ndarray | None:
+    """Count the observations of each row in use, unless the rows are the observations."""
     rows = design.rows
     if not (design.inputs.reader.weights_are_counts and isinstance(rows, Frame)):
         return None
     weights = rows.weights
-    if weights is None or weights.max() == 1 or np.any(weights % 1):
+    return None if weights is None or weights.max() == 1 or np.any(weights % 1) else weights
+
+
+def rows_of_observations(design: Design) -> np.ndarray | None:
+    """Give each observation's row, among those in use, unless the rows are the observations."""
+    if (weights := observation_counts(design)) is None:
         return None
     if weights.sum() > limits.OBSERVATIONS:
         raise LimitError(
@@ -27,7 +32,7 @@ def rows_of_observations(design: Design) -> np.ndarray | None:
             f"{limits.OBSERVATIONS:,} can be split or resampled. If they are sampling weights, "
             "divide them by their mean."
         )
-    return np.repeat(np.arange(rows.n), weights.astype(int))
+    return np.repeat(np.arange(len(weights)), weights.astype(int))
 
 
 def matched_sets(design: Design) -> np.ndarray | None:

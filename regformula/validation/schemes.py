@@ -51,6 +51,11 @@ class Scheme:
     def __dir__(self) -> list[str]:
         return ["groups", "k", "percent", "repeats", "seed"]
 
+    @property
+    def has_groups(self) -> bool:
+        """Tell whether rows depend on each other within some groups. Labels only name folds."""
+        return self.by_strata or (self.groups is not None and self.k is not None)
+
     def bound(self, design: Design) -> Scheme:
         """Pair the groups or labels with the rows of the data, and drop the folds left empty."""
         if self.groups is None and (sets := matched_sets(design)) is not None:

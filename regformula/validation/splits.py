@@ -2,9 +2,10 @@
 
 import copy
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, partial, reduce
+from typing import NamedTuple
 
 import numpy as np
 
@@ -26,7 +27,7 @@ from regformula.numerics.triangle import Triangle, merge
 from regformula.protocols.loss import Baseline, Loss, Measures, Predictor
 from regformula.protocols.scorer import WHOLE_SCOPE, Fold, FoldTriangles
 from regformula.validation.coverage import Cause, Coverage, crossings, empty_cells
-from regformula.validation.observations import rows_of_observations
+from regformula.validation.observations import observation_counts, rows_of_observations
 from regformula.validation.schemes import Scheme
 from regformula.validation.splitter import Gap, Splitter, Tally
 
@@ -48,6 +49,16 @@ def _united[Key](pairs: Iterable[tuple[Key, np.ndarray]]) -> dict[Key, np.ndarra
 def _n_classes(design: Design, rows: Rows) -> int:
     """Count the classes of the response that a training part must have."""
     return len(rows.encoding.classes) if design.inputs.reader.needs_every_class else 0
+
+
+class HeldOut(NamedTuple):
+    """The rows of a fold that count in the measures, and what predicts them."""
+
+    fold: Fold
+    places: np.ndarray  # among the rows of the splits
+    rows: Frame
+    predictor: Predictor
+    baseline: Baseline
 
 
 class Splits:
@@ -74,6 +85,7 @@ class Splits:
         # Groups and labels belong to whole rows.
         self._owners = rows_of_observations(design) if scheme.codes is None else None
         self._table_rows = design.rows
+        self._counts = observation_counts(design) if self._owners is None else None
         self._splitter = Splitter(scheme, {})
         if isinstance(frame := design.rows, Frame):
             if self._owners is not None:
@@ -110,7 +122,7 @@ class Splits:
         self.folds = sorted(fold for fold in held_out if fold.number >= 0)
         self._held_out = {fold: held_out[fold] for fold in self.folds}
         self.scheme.check_sizes(whole.n, np.array([t.n for t in self._held_out.values()], int))
-        self._size = float(whole.absolute_response / whole.n) or 1.0
+        self.response_size = float(whole.absolute_response / whole.n) or 1.0
         self._baselines: dict[Fold, Baseline] = {}
         coverages = {}
         for fold in self.folds:
@@ -127,7 +139,8 @@ class Splits:
                 number: Cause(formula.response_label, training.encoding.classes[number])
                 for number in np.flatnonzero(tally.classes == 0).tolist()
             }
-            self._baselines[fold] = Baseline(tally.weighted_response / tally.weight, self._size)
+            mean = tally.weighted_response / tally.weight
+            self._baselines[fold] = Baseline(mean, self.response_size)
             coverages[fold] = Coverage(blocks, self.relearning(fold), empty, absent_classes=absent)
         return coverages
 
@@ -204,7 +217,7 @@ class Splits:
         if not isinstance(self.rows, Frame):
             sums = [[t.weighted_response for t in each._held_out.values()] for each in others]
             spread = float(np.ptp(sums, axis=0).max())
-            require_fixed_order(spread > 1e-9 * self._size * self.rows.n)
+            require_fixed_order(spread > 1e-9 * self.response_size * self.rows.n)
         narrower = copy.copy(self)
         narrower._lose([gap for other in others for gap in other._gaps])
         return narrower
@@ -300,12 +313,31 @@ class Splits:
 
     def errors(self, predictors: Mapping[Fold, Predictor], loss: Loss) -> Measures:
         """Predict each fold with its own coefficients, in one pass over the rows."""
-        baselines = self._baselines
-        if loss.needs_training:
-            baselines = {k: v._replace(training=self.training(k)) for k, v in baselines.items()}
+        baselines = {fold: self._baseline(fold, loss) for fold in self.folds}
         sums = partial(self._splitter.sums, loss, predictors, baselines)
         parts = [each for part in self.rows.map(sums) for each in part]
-        return loss.pooled(np.sum(parts, axis=0), self._size, self.repeats)
+        return loss.pooled(np.sum(parts, axis=0), self.response_size, self.repeats)
+
+    def _baseline(self, fold: Fold, loss: Loss) -> Baseline:
+        baseline = self._baselines[fold]
+        return baseline._replace(training=self.training(fold)) if loss.needs_training else baseline
+
+    def held_out(self, predictors: Mapping[Fold, Predictor], loss: Loss) -> Iterator[HeldOut]:
+        """Yield each fold's rows, coded as its predictor needs them."""
+        frame = self.rows.in_memory("Held-out error by row")
+        for fold, places in self._splitter.measured(frame).items():
+            rows, predictor = frame.take(places), predictors[fold]
+            if predictor.relearning is not None:
+                rows = predictor.relearning(rows)
+            yield HeldOut(fold, places, rows, predictor, self._baseline(fold, loss))
+
+    def units(self) -> tuple[np.ndarray, np.ndarray]:
+        """Number each row's independent unit, and count the alike units that each stands for."""
+        frame, codes = self.rows.in_memory("A standard error of validation"), self.scheme.codes
+        if codes is not None and self.scheme.has_groups:
+            groups, units = np.unique(codes[frame.positions], return_inverse=True)
+            return units, np.ones(len(groups))
+        return np.arange(frame.n), np.ones(frame.n) if self._counts is None else self._counts
 
 
 def _all_but_each(triangles: list[Triangle]) -> list[Triangle]:

@@ -115,6 +115,14 @@ class Splitter(NamedTuple):
             if is_lost.any():
                 yield Piece(fold, frame.take(rows[is_lost]), is_measured=False)
 
+    def measured(self, frame: Frame) -> dict[Fold, np.ndarray]:
+        """Give the positions of each fold's rows that count, in a frame that has all the rows."""
+        folds = {
+            fold: rows[~np.isin(rows, self.lost[fold])] if fold in self.lost else rows
+            for fold, rows in self.cut(frame).items()
+        }
+        return {fold: rows for fold, rows in folds.items() if fold.number >= 0 and len(rows)}
+
     def tested(
         self, relearnings: Mapping[Fold, Reevaluation | None], frame: Frame
     ) -> Iterator[tuple[Fold, Frame]]:

@@ -12,6 +12,7 @@ import numpy as np
 from regformula.design.coding import strata_of
 from regformula.design.rows import Frame
 from regformula.kinds.cox.likelihood import PartialLikelihood, Ties, stratum_numbers, times_of
+from regformula.numerics.arrays import Numbers
 from regformula.numerics.concordance import count_pairs
 from regformula.numerics.risk_sets import RiskSets
 from regformula.protocols.loss import Baseline, Loss, Measures, Predictor
@@ -39,8 +40,7 @@ class CoxLoss(Loss):
         return PartialLikelihood(RiskSets(times, y, stratum_numbers(cells)), weights, self._ties)
 
     def sums(self, frame: Frame, predictor: Predictor, baseline: Baseline) -> np.ndarray:
-        training = [] if baseline.training is None else [baseline.training.in_memory("coxph()")]
-        frames = [frame, *training]
+        _, *training = frames = _with_training(frame, baseline)
         own, both = self._likelihood([frame], predictor), self._likelihood(frames, predictor)
         rest = self._likelihood(training, predictor) if training else None
         _, _, deviance = sums = np.zeros((3, len(predictor.level)))
@@ -61,9 +61,35 @@ class CoxLoss(Loss):
                 sums[:2, some] = np.sum(pairs, axis=2).T
         return sums
 
+    def by_row(self, frame: Frame, predictor: Predictor, baseline: Baseline) -> Numbers:
+        """Give the slope of the deviance in each row's log weight, moved to have the fold's sum."""
+        frames = _with_training(frame, baseline)
+        if (both := self._likelihood(frames, predictor)) is None:
+            return np.zeros((len(predictor.level), frame.n))
+        eta = np.hstack([predictor.of_rows(each) for each in frames])
+        shares = -2 * np.array([_by_log_weight(both, each)[: frame.n] for each in eta])
+        shares += 2 * _lift(both.weights.mean()) * frame.prior_weights * frame.y
+        *_, deviance = self.sums(frame, predictor, baseline._replace(all_measures=False))
+        left_over = deviance - shares.sum(axis=1)
+        return shares + np.outer(left_over, frame.prior_weights / frame.prior_weights.sum())
+
     def pooled(self, sums: np.ndarray, size: float, repeats: int) -> Measures:
         compared, surplus, deviance = sums
         return {"deviance": deviance / repeats, "concordance": (1 + surplus / compared) / 2}
+
+
+def _with_training(frame: Frame, baseline: Baseline) -> list[Frame]:
+    return [frame] if baseline.training is None else [frame, baseline.training.in_memory("coxph()")]
+
+
+def _by_log_weight(likelihood: PartialLikelihood, eta: np.ndarray) -> Numbers:
+    """A row adds the log of its share of the risk at its event, less its expected events."""
+    point, sets = likelihood.at(eta), likelihood.sets
+    log_totals = np.log(likelihood.mean_weights) - point.log_hazards
+    of_moment = sets.of_events(log_totals) / np.bincount(sets.event_moments)
+    log_shares = np.zeros(len(eta))
+    log_shares[sets.events] = eta[sets.events] - of_moment[sets.event_moments]
+    return likelihood.event_weights * log_shares - point.expected
 
 
 def _lift(mean_weight: float) -> float:

@@ -4,8 +4,13 @@ import numpy as np
 
 from regformula.design.rows import Frame
 from regformula.numerics.arrays import Numbers
+from regformula.numerics.error_distributions import NegativeBinomial
 from regformula.numerics.families import Family
+from regformula.numerics.saturated_counts import perfect_fit
 from regformula.protocols.loss import Baseline, Loss, Measures, Predictor
+
+# Stands for the Poisson limit.
+_LARGEST_THETA = 1e15
 
 
 class MeanLoss(Loss):
@@ -35,6 +40,25 @@ class MeanLoss(Loss):
             deviance[models] += np.where(np.isnan(deviances), np.inf, deviances)
         return sums
 
+    def by_row(self, frame: Frame, predictor: Predictor, baseline: Baseline) -> Numbers:
+        y, mu = frame.y, self._family.curves.mean(predictor.of_rows(frame))
+        if self._family.linear:
+            losses = ((y - mu) / baseline.size) ** 2
+        elif predictor.ancillary.size:
+            losses = [_under_theta(y, *each) for each in zip(mu, predictor.ancillary[:, 0])]
+        else:
+            losses = self._family.distribution.unit_deviance(y, mu)
+        return frame.prior_weights * np.asarray(losses)
+
+    def influence(
+        self, losses: np.ndarray, weights: np.ndarray, counts: np.ndarray, size: float, repeats: int
+    ) -> Numbers:
+        if not self._family.linear:
+            return super().influence(losses, weights, counts, size, repeats)
+        mean_square = losses.sum(axis=1, keepdims=True) / weights.sum()
+        on_mean_square = (losses - mean_square * weights) / weights.sum()
+        return np.where(mean_square == 0, 0, size * on_mean_square / (2 * np.sqrt(mean_square)))
+
     def pooled(self, sums: np.ndarray, size: float, repeats: int) -> Measures:
         weight, about_mean, squares, absolute, deviance = sums
         return {
@@ -43,3 +67,10 @@ class MeanLoss(Loss):
             "r2_pred": 1 - squares / about_mean,
             "deviance": deviance / repeats,
         }
+
+
+def _under_theta(y: np.ndarray, mu: np.ndarray, theta: float) -> Numbers:
+    """Give each count's -2 log L, under a theta that its model has estimated."""
+    theta = min(theta, _LARGEST_THETA)
+    counts, inverse = np.unique(y, return_inverse=True)
+    return NegativeBinomial(theta).unit_deviance(y, mu) - 2 * perfect_fit(counts, theta)[inverse]
