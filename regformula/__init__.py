@@ -39,10 +39,12 @@ from regformula.models.accessors import (
 )
 from regformula.models.anova import anova, lrtest
 from regformula.models.broom import augment, glance, tidy
+from regformula.models.clusters import clustered
 from regformula.models.coefficient_table import coefficient_table
 from regformula.models.collinearity import vif
 from regformula.models.diagnose import diagnose
 from regformula.models.fitting import update
+from regformula.models.hypothesis import linearHypothesis
 from regformula.models.influence import (
     PRESS,
     cooks_distance,
@@ -57,7 +59,9 @@ from regformula.models.likelihood import AIC, BIC, AICc, extractAIC, logLik
 from regformula.models.marginal import Anova
 from regformula.models.model import Model
 from regformula.models.model_matrix import model_matrix
+from regformula.models.nested_wald import waldtest
 from regformula.models.predict import predict
+from regformula.models.robust import coeftest, vcovCL, vcovHC
 from regformula.models.summary import Summary
 from regformula.numerics.families import (
     Family,
@@ -121,8 +125,10 @@ __all__ = [
     "best_subsets",
     "binomial",
     "bootstrap",
+    "clustered",
     "coef",
     "coefficient_table",
+    "coeftest",
     "compare",
     "confint",
     "cooks_distance",
@@ -146,6 +152,7 @@ __all__ = [
     "holdout",
     "inverse_gaussian",
     "kfold",
+    "linearHypothesis",
     "lm",
     "logLik",
     "lrtest",
@@ -175,5 +182,8 @@ __all__ = [
     "update",
     "validate",
     "vcov",
+    "vcovCL",
+    "vcovHC",
     "vif",
+    "waldtest",
 ]

@@ -35,7 +35,6 @@ from regformula.language.deparse import deparse
 from regformula.language.syntax import Expression
 from regformula.language.terms import FormulaLike
 from regformula.language.values import Matrix, Value, as_categories
-from regformula.models.broom import coefficient_tests
 from regformula.models.collinearity import collinearity_check
 from regformula.models.fitting import Contrasts, fit_formula
 from regformula.models.model import Model
@@ -167,15 +166,7 @@ class _MultinomialFit(LikelihoodFit):
         return [calibration, binned._replace(x_label="Log odds of a class")]
 
     def coefficient_table(self) -> Table:
-        headings = {
-            "Estimate": Format.ESTIMATE,
-            "Std. Error": Format.ESTIMATE,
-            "z value": Format.STATISTIC,
-            "Pr(>|z|)": Format.P_VALUE,
-        }
-        values = coefficient_tests(self).to_numpy().T
-        columns = {name: (form, each) for (name, form), each in zip(headings.items(), values)}
-        return Table(self.names, columns, digits=4, missing="NA")
+        return Table(self.names, self.estimates.test_columns(), digits=4, missing="NA")
 
     def _laid_out(self, body: Sequence[Part], notes: Sequence[str]) -> list[Part]:
         call = call_text(self.design, "formula data weights subset na.action contrasts offset")

@@ -175,6 +175,11 @@ class _OrdinalEvaluation(Evaluation):
     def by_own(self) -> Numbers:
         return self._by_threshold(self._weights * self._by_a, self._weights * self._by_b)
 
+    def row_scores(self, Z: np.ndarray) -> np.ndarray:
+        by_bound, rows = np.zeros((self._count + 2, len(self._y))), np.arange(len(self._y))
+        by_bound[self._y + 1, rows], by_bound[self._y, rows] = self._by_a, self._by_b
+        return np.concatenate([self.by_eta * Z, self._weights * by_bound[1:-1]])
+
     def _by_threshold(self, as_upper: Numbers, as_lower: Numbers) -> Numbers:
         """Sum over the rows that each threshold bounds."""
         upper, lower = (sums_by(self._y, each, self._count + 1) for each in (as_upper, as_lower))
@@ -412,7 +417,7 @@ class Ordinal(LikelihoodKind):
     function, description = "polr", "an ordinal model"
     options = ("method",)
     prediction_types = ("class", "probs", "link")
-    needs_every_class = weights_are_counts = True
+    needs_every_class = weights_are_counts = coeftest_uses_t = True
 
     def __init__(self, method: object) -> None:
         self.method = one_of("method", method, list(_LATENTS))

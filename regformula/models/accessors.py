@@ -7,6 +7,7 @@ import pandas as pd
 
 from regformula.boundary import public
 from regformula.errors import ArgumentError
+from regformula.models.covariance import VcovLike
 from regformula.models.model import Model, fit_of, not_a_model, residual_type
 from regformula.models.predicting import labelled
 from regformula.models.prediction import by_row, term_contributions
@@ -36,7 +37,11 @@ class _HasSummary[T](Protocol):
 
 @overload
 def summary(
-    fit: Model, *, correlation: bool = False, dispersion: float | None = None
+    fit: Model,
+    *,
+    correlation: bool = False,
+    dispersion: float | None = None,
+    vcov: VcovLike | None = None,
 ) -> Summary: ...
 @overload
 def summary[T](fit: _HasSummary[T]) -> T: ...
@@ -44,7 +49,11 @@ def summary[T](fit: _HasSummary[T]) -> T: ...
 
 @public
 def summary(
-    fit: _HasSummary[object], *, correlation: bool = False, dispersion: float | None = None
+    fit: _HasSummary[object],
+    *,
+    correlation: bool = False,
+    dispersion: float | None = None,
+    vcov: VcovLike | None = None,
 ) -> object:
     """Summarise a model as R does. Of a selection or a comparison, give the full report.
 
@@ -55,6 +64,8 @@ def summary(
         Also prints the correlations between a model's estimates.
     dispersion : float, optional
         A known dispersion for an `lm` or a `glm`, which then gets z tests.
+    vcov : optional
+        As for `coeftest`. The F test of a linear model is then a Wald test.
 
     Examples
     --------
@@ -63,13 +74,13 @@ def summary(
     (0.8268, 69.21)
     """
     if isinstance(fit, Model):
-        return fit.summary(correlation=correlation, dispersion=dispersion)
+        return fit.summary(correlation=correlation, dispersion=dispersion, vcov=vcov)
     if not hasattr(fit, "summary"):
         raise not_a_model(fit, "summary")
-    if correlation or dispersion is not None:
+    if correlation or dispersion is not None or vcov is not None:
         raise ArgumentError(
-            f"`correlation` and `dispersion` are for one model, not a {type(fit).__name__}. "
-            "Pass its `.best`."
+            "`correlation`, `dispersion` and `vcov` are for one model, not a "
+            f"{type(fit).__name__}. Pass its `.best`."
         )
     return fit.summary()
 
@@ -106,9 +117,8 @@ def vcov(fit: Model) -> pd.DataFrame:
     0.3126
     """
     inner = fit_of(fit, "vcov")
-    root = inner.estimates.root * inner.estimates.dispersion.sigma
     unknown = np.isnan(inner.estimates.values)
-    covariance = np.where(unknown | unknown[:, None], np.nan, root @ root.T)
+    covariance = np.where(unknown | unknown[:, None], np.nan, inner.estimates.covariance.matrix)
     return pd.DataFrame(covariance, inner.names, inner.names)
 
 

@@ -1,6 +1,5 @@
 """`anova` and `lrtest`: tests within one model, and between several."""
 
-from dataclasses import replace
 from typing import Literal, cast
 
 import numpy as np
@@ -8,6 +7,7 @@ import numpy as np
 from regformula.boundary import public
 from regformula.errors import ModelError, one_of
 from regformula.models.common_rows import check_comparable
+from regformula.models.in_a_row import models_in_a_row
 from regformula.models.model import Model, fits_of
 from regformula.models.neighbours import Neighbours, after_first
 from regformula.protocols.nested_tests import LIKELIHOOD_RATIO, TESTS, AnovaTest
@@ -54,14 +54,15 @@ def anova(*fits: Model, test: AnovaTest | Literal[False] | None = None) -> Table
 
 
 @public
-def lrtest(*fits: Model) -> Table:
+def lrtest(*fits: Model | str) -> Table:
     """Test each model against the one before by the likelihood ratio, as lmtest does.
 
     Parameters
     ----------
-    *fits : Model
-        As for `anova`. One model alone is tested against the model with no terms. A Poisson
-        glm can also be tested against a `glm_nb`.
+    *fits : Model or str
+        As for `anova`. Text stands for the model before, less the term that it names or changed
+        by a formula such as `". ~ . - x"`. One model alone is tested against the model with no
+        terms. A Poisson glm can also be tested against a `glm_nb`.
 
     Examples
     --------
@@ -74,11 +75,8 @@ def lrtest(*fits: Model) -> Table:
     1   3 -80.015
     2   4 -79.484  1 1.0615     0.3029
     """
-    inner = fits_of(fits, "lrtest")
+    inner = [model._fit for model in models_in_a_row(fits, "lrtest")]
     first = inner[0]
-    if len(inner) == 1:
-        null = first.recipe.formula.rewritten([(label,) for label in first.recipe.strata])
-        inner.append(first.kind.fit(replace(first.design, formula=null)))
     check_comparable(inner, across_kinds=True)
     if not first.kind.has_likelihood:
         raise ModelError(f"There is no likelihood for {first.kind.description}. Use anova().")

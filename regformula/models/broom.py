@@ -7,13 +7,13 @@ import pandas as pd
 
 from regformula.boundary import public
 from regformula.design.new_data import bind_new, new_source
-from regformula.errors import one_of
+from regformula.errors import ArgumentError, one_of
 from regformula.language.syntax import names_in
+from regformula.models.covariance import VcovLike, titled, with_vcov
 from regformula.models.intervals import confint
 from regformula.models.model import Model, fit_of
 from regformula.models.predicting import OneColumn
 from regformula.models.prediction import by_row
-from regformula.numerics.distributions import two_sided_tail
 from regformula.protocols.kind import Fit
 from regformula.tables.table import Table
 
@@ -25,26 +25,26 @@ _TABLE_NAMES = {
     "#Df": "n_parameters", "LogLik": "log_lik", "Chisq": "statistic", "LR stat.": "statistic",
     "Resid. df": "df_residual", "Pr(Chi)": "p_value", "Pr(>|Chi|)": "p_value",
     "loglik": "log_lik", "2 x log-lik.": "twice_log_lik", "Rao": "rao", "Rao score": "rao",
-    "scaled Rao sc.": "rao",
+    "scaled Rao sc.": "rao", "Std. Error": "std_error", "t value": "statistic",
+    "z value": "statistic", "Pr(>|t|)": "p_value", "Pr(>|z|)": "p_value",
 }  # fmt: skip
 
 
 def coefficient_tests(fit: Fit) -> pd.DataFrame:
     """Give each parameter's estimate, standard error and Wald test."""
-    estimates = fit.estimates
-    statistics = estimates.values / estimates.standard_errors
-    columns = {
-        "estimate": estimates.values,
-        "std_error": estimates.standard_errors,
-        "statistic": statistics,
-        "p_value": two_sided_tail(statistics, estimates.dispersion.df),
-    }
-    return pd.DataFrame(columns, fit.names)
+    columns = (values for _, values in fit.estimates.test_columns().values())
+    names = ("estimate", "std_error", "statistic", "p_value")
+    return pd.DataFrame(dict(zip(names, columns)), fit.names)
 
 
 @public
 def tidy(
-    fit: Model | Table, conf_int: bool = False, conf_level: float = 0.95, exponentiate: bool = False
+    fit: Model | Table,
+    conf_int: bool = False,
+    conf_level: float = 0.95,
+    exponentiate: bool = False,
+    *,
+    vcov: VcovLike | None = None,
 ) -> pd.DataFrame:
     """Give one row per coefficient of a model, or per line of a table such as `anova`'s.
 
@@ -56,6 +56,8 @@ def tidy(
     conf_level : float
     exponentiate : bool
         Turns estimates and limits into ratios, such as odds ratios.
+    vcov : optional
+        As for `coeftest`.
 
     Examples
     --------
@@ -63,8 +65,12 @@ def tidy(
     ['term', 'estimate', 'std_error', 'statistic', 'p_value']
     """
     if isinstance(fit, Table):
+        if vcov is not None:
+            raise ArgumentError("`vcov` is for a model. Give it to the call that made this table.")
         return _tidy_table(fit)
-    inner = fit_of(fit, "tidy")
+    fit_of(fit, "tidy")
+    fit = with_vcov(fit, vcov)
+    inner = fit._fit
     if (terms := inner.term_table()) is not None and not (conf_int or exponentiate):
         return _tidy_table(terms)
     table = coefficient_tests(inner)
@@ -83,7 +89,7 @@ def tidy(
     table = table.rename_axis("term").reset_index()
     if any(outcomes := [each.outcome for each in inner.parameters]):
         table.insert(0, "y_level", outcomes)
-    return table
+    return titled(table, inner)
 
 
 def _tidy_table(table: Table) -> pd.DataFrame:

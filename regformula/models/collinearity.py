@@ -26,7 +26,7 @@ def _inflation(fit: Fit) -> tuple[np.ndarray, np.ndarray]:
     """Give each term's inflation and its count of parameters. None may be aliased."""
     slopes = [i for i, parameter in enumerate(fit.parameters) if parameter.column is not None]
     columns = np.array([fit.parameters[i].column for i in slopes])
-    root = fit.estimates.root[slopes]
+    root = fit.estimates.covariance.root[slopes]
     root = qr_triangle(root.T / column_norms(root.T)).T
     inverse = np.linalg.inv(root)
     correlation, precision = root @ root.T, inverse.T @ inverse

@@ -3,7 +3,6 @@
 import numpy as np
 import pandas as pd
 
-from regformula.numerics.system import column_norms
 from regformula.protocols.kind import Fit
 from regformula.tables.numbers import round_decimals
 from regformula.tables.table import Grid, Part
@@ -12,9 +11,9 @@ from regformula.tables.table import Grid, Part
 def correlations(fit: Fit) -> pd.DataFrame:
     """Correlate the parameters that are not aliased."""
     estimable = np.flatnonzero(~np.isnan(fit.estimates.values))
-    root = fit.estimates.root[estimable]
-    directions = root / column_norms(root.T)[:, None]
-    matrix = np.clip(directions @ directions.T, -1, 1)
+    unscaled = fit.estimates.covariance._replace(sigma=1.0)
+    directions = (unscaled.root / unscaled.errors[:, None])[estimable]
+    matrix = np.clip(unscaled._replace(root=directions).matrix, -1, 1)
     np.fill_diagonal(matrix, 1)
     names = [fit.names[i] for i in estimable]
     return pd.DataFrame(matrix, names, names)

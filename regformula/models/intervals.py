@@ -9,6 +9,7 @@ import pandas as pd
 
 from regformula.boundary import public
 from regformula.errors import ArgumentError, listing, probability, suggestion, warn
+from regformula.models.covariance import VcovLike, titled, with_vcov
 from regformula.models.model import Model, fit_of
 from regformula.models.neighbours import CLEARLY_LOWER
 from regformula.numerics.arrays import Numbers
@@ -22,7 +23,11 @@ _STEPS = 9
 
 @public
 def confint(
-    fit: Model, parm: str | Iterable[str] | None = None, level: float = 0.95
+    fit: Model,
+    parm: str | Iterable[str] | None = None,
+    level: float = 0.95,
+    *,
+    vcov: VcovLike | None = None,
 ) -> pd.DataFrame:
     """Give confidence intervals for coefficients.
 
@@ -35,6 +40,8 @@ def confint(
     parm : str or list of str, optional
         The coefficients' names. All by default.
     level : float
+    vcov : optional
+        As for `coeftest`. The intervals of any model then come from its standard errors.
 
     Examples
     --------
@@ -42,23 +49,25 @@ def confint(
         2.5 %  97.5 %
     wt -6.486  -4.203
     """
-    inner, level = fit_of(fit, "confint"), probability("level", level)
+    fit_of(fit, "confint")
+    inner, level = with_vcov(fit, vcov)._fit, probability("level", level)
     chosen = inner.coefficient_places if parm is None else _places(inner, parm)
     names = [inner.names[place] for place in chosen]
     estimates = inner.estimates
     values, errors = estimates.values[chosen], estimates.standard_errors[chosen]
     limits = values[:, None] + np.outer(errors, [-1, 1]) * critical_value(
-        level, estimates.dispersion.df
+        level, estimates.covariance.df
     )
     known = np.isfinite(values + errors)
-    for row in np.flatnonzero(known).tolist():
+    # A profile has no place for another covariance.
+    for row in [] if estimates.robust else np.flatnonzero(known).tolist():
         if (profile := inner.profile(chosen[row])) is not None:
             limits[row] = values[row] + _profile_limits(inner, profile, errors[row], level)
     if (unreached := np.isnan(limits).any(axis=1) & known).any():
         lacking = listing(itertools.compress(names, unreached))
         warn(f"The likelihood of {lacking} does not fall far enough for a limit.")
     shares = format_numbers([50 * (1 - level), 50 * (1 + level)], 3)
-    return pd.DataFrame(limits, names, [f"{share.strip()} %" for share in shares])
+    return titled(pd.DataFrame(limits, names, [f"{share.strip()} %" for share in shares]), inner)
 
 
 def _places(fit: Fit, parm: Any) -> list[int]:

@@ -12,8 +12,16 @@ from regformula.errors import ArgumentError, ModelError, listing, one_of
 from regformula.language.deparse import deparse_lines
 from regformula.language.syntax import Name
 from regformula.language.terms import Formula
+from regformula.models.covariance import VcovLike, with_vcov
 from regformula.models.model import Model, fit_of
-from regformula.models.wald import Wald, wald_test
+from regformula.models.wald import (
+    TOO_MANY_CONSTRAINTS,
+    Wald,
+    parameters_of,
+    wald_columns,
+    wald_form,
+    wald_test,
+)
 from regformula.protocols.estimates import INTERCEPT
 from regformula.protocols.kind import Columns, Fit
 from regformula.protocols.nested_tests import LIKELIHOOD_RATIO, Dispersion, F, Result, Test
@@ -38,6 +46,7 @@ def Anova(
     type: Literal[2, 3, "2", "3", "II", "III"] = 2,
     *,
     test_statistic: Literal["LR", "F", "Wald"] | None = None,
+    vcov: VcovLike | None = None,
 ) -> Table:
     """Test each term given the others: by F for an lm, and otherwise by the likelihood ratio.
 
@@ -50,6 +59,9 @@ def Anova(
     test_statistic : {"LR", "F", "Wald"}, optional
         F takes its dispersion from the Pearson residuals, and Wald refits nothing. For an lm all
         three are the one F test.
+    vcov : optional
+        As for `coeftest`. The tests are then Wald's: against F for an lm, for `clustered` errors
+        or if F is asked for, and otherwise against chi-squared.
 
     Examples
     --------
@@ -67,13 +79,20 @@ def Anova(
     if not inner.terms:
         # As in car, the intercept is then tested.
         numeral = "III"
+    notes = _coding_notes(inner) if numeral == "III" else []
     caveat = inner.kind.ratio_caveat(inner.design.rows)
-    name = one_of(
-        "test_statistic", test_statistic or ("Wald" if caveat else "LR"), ("LR", "F", "Wald")
-    )
+    default = "LR" if caveat is None and vcov is None else "Wald"
+    name = one_of("test_statistic", test_statistic or default, ("LR", "F", "Wald"))
+    if vcov is not None:
+        if name == "LR":
+            raise ArgumentError(
+                "A likelihood ratio test has no place for `vcov`. Use test_statistic='Wald'."
+            )
+        inner = with_vcov(fit, vcov)._fit
+        form = wald_form("F" if name == "F" else None, inner, inner.kind.tests.marginal)
+        return _wald_table(inner, numeral, notes, form)
     if caveat and name == "LR":
         raise ModelError(caveat)
-    notes = _coding_notes(inner) if numeral == "III" else []
     if (known := inner.with_known_shape()) is not inner:
         inner, notes = known, [*notes, KNOWN_SHAPE]
     if inner.kind.tests.marginal.has_residual_df:
@@ -127,25 +146,28 @@ def _ratio_table(fit: Fit, numeral: str, notes: Sequence[str]) -> Table:
     return Table(labels, columns, _heading(fit, numeral), notes)
 
 
-def _wald_table(fit: Fit, numeral: str, notes: Sequence[str]) -> Table:
-    def parameters_of(terms: Sequence[int]) -> list[int]:
-        columns = {column for term in terms for column in fit.recipe.ranges[term]}
-        return [i for i, parameter in enumerate(fit.parameters) if parameter.column in columns]
-
-    tests = {}
-    constants = [i for i in fit.coefficient_places if fit.parameters[i].column is None]
-    if numeral == "III" and constants:
+def _wald_table(
+    fit: Fit, numeral: str, notes: Sequence[str], form: Test = LIKELIHOOD_RATIO
+) -> Table:
+    tests, covariance = {}, fit.estimates.covariance
+    if numeral == "III" and (constants := parameters_of(fit, [], constant=True)):
         tests[INTERCEPT] = wald_test(fit, constants)
     for term, others in _left_out(fit, numeral).items():
-        both, rest = (wald_test(fit, parameters_of(terms)) for terms in ([*others, term], others))
+        both, rest = (
+            wald_test(fit, parameters_of(fit, terms)) for terms in ([*others, term], others)
+        )
         tests[fit.terms[term]] = Wald(both.statistic - rest.statistic, both.df - rest.df)
+    notes = [*covariance.notes, *notes]
+    untested = [label for label, test in tests.items() if np.isnan(test.statistic)]
+    if untested and fit.estimates.robust:
+        notes.append(f"There is no test of {listing(untested)}. {TOO_MANY_CONSTRAINTS}")
+    residual_df = np.inf
+    if form.has_residual_df:
+        residual_df = covariance.df if covariance.sets_df else _residual_df(fit)
+        tests["Residuals"] = Wald(np.nan, residual_df)
     gain, df = np.reshape(list(tests.values()), (-1, 2)).T
-    result = Result(LIKELIHOOD_RATIO, np.where(df > 0, gain, np.nan), df, np.inf)
-    columns = {
-        "Df": (Format.COUNT, df),
-        "Chisq": (Format.STATISTIC, result.statistic),
-        "Pr(>Chisq)": (Format.P_VALUE, result.p),
-    }
+    result = Result(form, np.where(df > 0, gain, np.nan), df, residual_df)
+    columns = {"Df": (Format.COUNT, df), **wald_columns(result)}
     return Table(list(tests), columns, _heading(fit, numeral), notes)
 
 

@@ -9,6 +9,7 @@ import pandas as pd
 
 from regformula.boundary import public
 from regformula.errors import ArgumentError, one_of
+from regformula.models.covariance import VcovLike, titled, with_vcov
 from regformula.models.hints import no_attribute
 from regformula.models.predicting import Predicting, Predictions, Request
 from regformula.models.prediction import by_row, predict_fit
@@ -111,9 +112,17 @@ class Model(Report, Predicting):
         return self._path
 
     @public
-    def summary(self, *, correlation: bool = False, dispersion: float | None = None) -> Summary:
+    def summary(
+        self,
+        *,
+        correlation: bool = False,
+        dispersion: float | None = None,
+        vcov: VcovLike | None = None,
+    ) -> Summary:
         """Do `summary(self)`."""
-        return Summary(self._fit, self._summary_notes, correlation, dispersion)
+        if dispersion is not None and vcov is not None:
+            raise ArgumentError("`vcov` takes the place of `dispersion`. Give one or the other.")
+        return Summary(with_vcov(self, vcov)._fit, self._summary_notes, correlation, dispersion)
 
     def to_frame(self) -> pd.DataFrame:
         """Give the coefficient table."""
@@ -123,9 +132,12 @@ class Model(Report, Predicting):
     def _refit_notes(self) -> list[str]:
         return refit_notes(self._fit, self._origin)
 
+    @property
+    def _search_notes(self) -> list[str]:
+        return [] if self._origin is None else [self._origin.p_value_note]
+
     def _summary_notes(self) -> list[str]:
-        caveats = [] if self._origin is None else [self._origin.p_value_note]
-        return caveats + self._refit_notes
+        return self._search_notes + self._refit_notes
 
     def _parts(self) -> list[Part]:
         return self._fit.printed(self._refit_notes)
@@ -136,6 +148,10 @@ class Model(Report, Predicting):
 
     def _predict(self, request: Request) -> Predictions:
         return predict_fit(self._fit, request)
+
+    def _predict_by(self, vcov: VcovLike, request: Request) -> Predictions:
+        fit = with_vcov(self, vcov)._fit
+        return titled(cast(pd.DataFrame, predict_fit(fit, request)), fit)
 
     def __dir__(self) -> list[str]:
         kind = self._fit.kind

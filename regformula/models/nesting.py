@@ -66,7 +66,7 @@ def _joint_triangle(large: Frame, blocks: Blocks, small: Frame, more: Blocks) ->
 
 
 def _on_partitions(small: Design, large: Design, lacking: Blocks) -> Triangle:
-    if (small.formula.offsets, small.inputs.offset) != (large.formula.offsets, large.inputs.offset):
+    if _offsets(small) != _offsets(large):
         raise ModelError("Models on a Dask DataFrame can be compared only with the same offset.")
     for label in small.formula.used.keys() & large.formula.used.keys():
         if not _same_variable(label, small, large):
@@ -106,3 +106,28 @@ def nested_neighbours(fits: Sequence[Fit]) -> list[bool]:
     """Tell for each model after the first whether it and the one before are nested."""
     by_rank = (sorted(pair, key=lambda fit: fit.estimates.n_parameters) for pair in pairwise(fits))
     return [is_nested(small, large) for small, large in by_rank]
+
+
+def further_terms(small: Design, large: Design) -> list[int] | None:
+    """Give the terms that make one design into another of the same rows, if any do.
+
+    Unlike `is_nested`, this asks that the columns which they share be the very same.
+    """
+
+    def unordered(block: Block) -> tuple[frozenset[str], ...]:
+        return frozenset(block.term), frozenset(block.indicators)
+
+    own, others = set(map(unordered, small.blocks)), list(map(unordered, large.blocks))
+    if not own.issubset(others) or small.formula.intercept > large.formula.intercept:
+        return None
+    if isinstance(small.rows, Frame) and isinstance(large.rows, Frame):
+        same_offset = np.allclose(small.rows.offsets, large.rows.offsets, rtol=1e-12, atol=0)
+    else:
+        same_offset = _offsets(small) == _offsets(large)
+    if not (same_offset and all(_same_variable(v, small, large) for v in small.formula.used)):
+        return None
+    return [i for i, block in enumerate(others) if block not in own]
+
+
+def _offsets(design: Design) -> tuple[object, ...]:
+    return design.formula.offsets, design.inputs.offset

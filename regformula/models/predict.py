@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 
 from regformula.boundary import public
 from regformula.frames.caller import Env
+from regformula.models.covariance import VcovLike
 from regformula.models.model import not_a_model
 from regformula.models.predicting import (
     Interval,
@@ -52,6 +53,7 @@ def predict(
     type: PredictionType | None = None,
     weights: Any = None,
     times: ArrayLike | None = None,
+    vcov: VcovLike | None = None,
     env: Env = None,
 ) -> Predictions:
     """Predict the rows of the fit, or new ones.
@@ -75,6 +77,9 @@ def predict(
         by index.
     times : number or list of numbers, optional
         For `type="survival"`, which has a column for each.
+    vcov : optional
+        As for `coeftest`. It sets the error of the fitted mean. A prediction interval still adds
+        one variance for all new rows.
     env : dict, optional
         As for `lm`.
 
@@ -99,5 +104,6 @@ def predict(
         type=type,
         weights=weights,
         times=times,
+        vcov=vcov,
         env=env,
     )

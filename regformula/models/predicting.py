@@ -14,6 +14,7 @@ from regformula.design.rows import Frame, Rows
 from regformula.errors import ArgumentError, one_of, probability
 from regformula.frames.caller import Env
 from regformula.frames.source import Source
+from regformula.models.covariance import VcovLike
 from regformula.numerics.arrays import Numbers
 from regformula.protocols.estimates import Estimates
 
@@ -33,6 +34,7 @@ class PredictOptions(TypedDict, total=False):
     level: float
     weights: Any
     times: ArrayLike | None
+    vcov: VcovLike | None
     env: Env
 
 
@@ -86,6 +88,12 @@ class Predicting(ABC):
     @abstractmethod
     def _predict(self, request: Request) -> Predictions: ...
 
+    def _predict_by(self, vcov: VcovLike, request: Request) -> Predictions:
+        """Give predictions with errors, which go by some covariance."""
+        raise ArgumentError(
+            f"`vcov` is for one model, not for {type(self).__name__}. Leave it out."
+        )
+
     # fmt: off
     @overload
     def predict(self, newdata: Any = None, *, interval: None = None, se_fit: Literal[False] = False,
@@ -119,6 +127,7 @@ class Predicting(ABC):
         type: PredictionType | None = None,
         weights: Any = None,
         times: ArrayLike | None = None,
+        vcov: VcovLike | None = None,
         env: Env = None,
     ) -> Predictions:
         """Do `predict(self, newdata, ...)`."""
@@ -140,6 +149,8 @@ class Predicting(ABC):
             raise ArgumentError(
                 f"type={name!r} gives no intervals or standard errors. Ask for type={link!r}."
             )
+        if vcov is not None and request.needs_errors:
+            return self._predict_by(vcov, request)
         return self._predict(request)
 
 

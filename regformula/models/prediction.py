@@ -59,7 +59,7 @@ def predict_rows(
         if request.interval == "prediction":
             weights = _weights_of_rows(recipe, frame, request)
             spread = np.hypot(errors, estimates.dispersion.sigma / np.sqrt(weights))
-        half = critical_value(request.level, estimates.dispersion.df) * spread
+        half = critical_value(request.level, estimates.covariance.df) * spread
         ends = rescaled(eta - half), rescaled(eta + half)
         others = {"lwr": np.minimum(*ends), "upr": np.maximum(*ends)}
     if request.se_fit:

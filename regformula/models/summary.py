@@ -79,7 +79,8 @@ class Summary(Report):
         return (self._table if terms is None else terms).to_frame()
 
     def _parts(self) -> list[Part]:
-        fit, notes = self._fit, []
+        fit = self._fit
+        notes = list(fit.estimates.covariance.notes)
         if fit.aliased:
             notes.append(f"Aliased with earlier columns: {listing(fit.aliased)}.")
         if fit.event is not None:

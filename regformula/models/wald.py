@@ -5,22 +5,28 @@ estimates to the model without those columns. A term that is tested while its re
 out gets the statistic of both less that of the relatives, which is car's type II test.
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
 import numpy as np
-from scipy import linalg
 
+from regformula.errors import one_of
 from regformula.protocols.estimates import Parameter
-from regformula.protocols.kind import Fit
+from regformula.protocols.kind import Columns, Fit
+from regformula.protocols.nested_tests import TESTS, F, Result, Test
+from regformula.tables.cells import Format
 
 # An aliased column's share in another is rounding error below this, in units of their lengths.
 _NEGLIGIBLE = 1e-7
+TOO_MANY_CONSTRAINTS = (
+    "The covariance of the tested coefficients is not positive definite, as happens when there are "
+    "as many of them as clusters. Test fewer."
+)
 
 
 class Wald(NamedTuple):
     statistic: float
-    df: int
+    df: float
 
 
 def wald_test(fit: Fit, parameters: Collection[int]) -> Wald:
@@ -29,14 +35,9 @@ def wald_test(fit: Fit, parameters: Collection[int]) -> Wald:
     tested = [i for i in parameters if not np.isnan(estimates.values[i])]
     if not tested:
         return Wald(0.0, 0)
-    values, root = estimates.values[tested], estimates.root[tested]
-    if (constraints := _constraints(fit, tested, parameters)) is not None:
-        values, root = constraints @ values, constraints @ root
-    if not len(values):
-        return Wald(0.0, 0)
-    triangle = np.linalg.qr(root.T, mode="r")
-    z = linalg.solve_triangular(triangle, values, trans="T", check_finite=False)
-    return Wald(float(np.sum((z / estimates.dispersion.sigma) ** 2)), len(values))
+    constraints = _constraints(fit, tested, parameters)
+    df = len(tested if constraints is None else constraints)
+    return Wald(estimates.wald_statistic(tested, constraints) if df else 0.0, df)
 
 
 def _alike(a: Parameter, b: Parameter) -> bool:
@@ -63,3 +64,25 @@ def _constraints(fit: Fit, tested: list[int], leaving: Collection[int]) -> np.nd
     _, sizes, directions = np.linalg.svd(overlap)
     free = directions[np.count_nonzero(sizes > _NEGLIGIBLE) :]
     return np.asarray(free * [lengths[p.column] for p in own])
+
+
+def parameters_of(fit: Fit, terms: Iterable[int], *, constant: bool = False) -> list[int]:
+    """List the parameters of some terms, and perhaps of the intercept."""
+    columns: set[int | None] = {column for term in terms for column in fit.recipe.ranges[term]}
+    columns |= {None} if constant else set()
+    return [i for i in fit.coefficient_places if fit.parameters[i].column in columns]
+
+
+def wald_form(name: str | None, fit: Fit, default: Test) -> Test:
+    """Read whether a Wald statistic is to be set against F or against chi-squared."""
+    if name is None:
+        return F if fit.estimates.covariance.sets_df else default
+    return TESTS[one_of("test", name, ("F", "Chisq"))]
+
+
+def wald_columns(result: Result) -> Columns:
+    name = result.test.name
+    return {
+        name: (Format.STATISTIC, result.statistic),
+        f"Pr(>{name})": (Format.P_VALUE, result.p),
+    }

@@ -2,20 +2,22 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from regformula.design.coding import Block
 from regformula.design.rows import Frame, Reevaluation
 from regformula.numerics.arrays import Numbers
+from regformula.numerics.distributions import two_sided_tail
 from regformula.numerics.span import Span
-from regformula.numerics.system import column_norms
+from regformula.protocols.covariance import NEGLIGIBLE_ERROR, Covariance
 from regformula.protocols.loss import Predictor
 from regformula.protocols.nested_tests import Dispersion, F, Result
 from regformula.protocols.scores import Scores
+from regformula.tables.cells import Format
 
 INTERCEPT = "(Intercept)"
 
@@ -49,7 +51,7 @@ class FStatistic(NamedTuple):
 
     value: float
     numdf: int
-    dendf: int
+    dendf: float
 
     @property
     def p_value(self) -> float:
@@ -87,6 +89,8 @@ class Estimates(ABC):
     dispersion: Dispersion
     # The rank, and a dispersion if the likelihood has one.
     n_parameters: int
+    # What standard errors and Wald tests go by, if that is not the model's own covariance.
+    robust: Covariance | None = field(default=None, kw_only=True)
 
     @property
     @abstractmethod
@@ -136,10 +140,48 @@ class Estimates(ABC):
         return float(penalty * self.n_parameters - 2 * self.log_likelihood)
 
     @cached_property
+    def own_covariance(self) -> Covariance:
+        """Give the covariance that holds if the model is right."""
+        return Covariance(self.root, *self.dispersion)
+
+    @property
+    def covariance(self) -> Covariance:
+        return self.robust or self.own_covariance
+
+    @property
+    def covariance_name(self) -> str | None:
+        return self.covariance.name
+
+    @cached_property
     def standard_errors(self) -> Numbers:
-        errors = column_norms(self.root.T) * self.dispersion.sigma
+        errors = self.covariance.errors
         errors[np.isnan(self.values)] = np.nan
+        if self.robust is not None:
+            errors[errors < NEGLIGIBLE_ERROR * self.own_covariance.errors] = np.nan
         return errors
+
+    def wald_statistic(
+        self, places: Numbers, weights: np.ndarray | None = None, targets: Numbers = 0
+    ) -> float:
+        """Test that some parameters, or the sums that `weights` make of them, equal targets."""
+        values = self.values[places] if weights is None else weights @ self.values[places]
+        return self.covariance.wald_statistic(
+            self.own_covariance, places, weights, values - targets
+        )
+
+    def test_columns(
+        self, df: float | None = None, places: Numbers = slice(None)
+    ) -> dict[str, tuple[Format, Any]]:
+        """Give R's four columns: the estimates, their errors, t or z, and p."""
+        df = self.covariance.df if df is None else df
+        values, errors = self.values[places], self.standard_errors[places]
+        letter = "z" if np.isinf(df) else "t"
+        return {
+            "Estimate": (Format.ESTIMATE, values),
+            "Std. Error": (Format.ESTIMATE, errors),
+            f"{letter} value": (Format.STATISTIC, values / errors),
+            f"Pr(>|{letter}|)": (Format.P_VALUE, two_sided_tail(values / errors, df)),
+        }
 
     def scores(self, n_terms: int) -> Scores:
         sigma = self.dispersion.sigma

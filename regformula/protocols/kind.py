@@ -1,7 +1,7 @@
 """A kind of model, and one fit of it. Each makes the other, so they are defined together."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -14,6 +14,7 @@ from regformula.design.recipe import Recipe
 from regformula.errors import ModelError
 from regformula.numerics.arrays import Numbers
 from regformula.numerics.families import Family
+from regformula.protocols.covariance import RowScores
 from regformula.protocols.estimates import Estimates, Parameter
 from regformula.protocols.nested_tests import AnovaTest
 from regformula.protocols.scorer import Blocks, Folds, Scorer
@@ -120,6 +121,11 @@ class Fit(ABC):
         """Name the class whose chance is modelled, if there is one such."""
         return None
 
+    @property
+    def hypothesis_df(self) -> float:
+        """Give the residual degrees of freedom as car counts them."""
+        return self.estimates.df_residual
+
     def undefined(self, what: str) -> ModelError:
         return ModelError(f"{what} is not defined for {self.kind.description}.")
 
@@ -151,6 +157,10 @@ class Fit(ABC):
     def leverage_weights(self) -> np.ndarray:
         """Give the weights of the least-squares problem that the estimates solve."""
         raise self.undefined("Leverage, on which the measures of influence rest,")
+
+    @abstractmethod
+    def row_scores(self, *, leverages: bool) -> Iterator[RowScores]:
+        """Give the rows' scores in order, a chunk at a time, and if wanted any leverages."""
 
     def row_diagnostics(self) -> Mapping[str, np.ndarray]:
         """Give the columns that `augment` adds after the fitted values."""

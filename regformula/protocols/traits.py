@@ -1,7 +1,7 @@
 """The facts about a kind of model that searches and tables go by."""
 
 from abc import abstractmethod
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from regformula.design.design import Design
 from regformula.design.response import ResponseReader
@@ -15,7 +15,8 @@ class DefaultTests(NamedTuple):
     """The test that each use makes unless the user names one."""
 
     nested: Test = LIKELIHOOD_RATIO  # `anova`, and the rows of a report
-    marginal: Test = LIKELIHOOD_RATIO  # `Anova`
+    marginal: Test = LIKELIHOOD_RATIO  # `Anova` and `linearHypothesis`
+    wald: Test = LIKELIHOOD_RATIO  # `waldtest`
     p_rule: Test = LIKELIHOOD_RATIO
 
 
@@ -47,6 +48,8 @@ class Traits(ResponseReader):
     # Whether errors add to the mean with one variance, as R-squared, Cp and PRESS assume.
     has_sums_of_squares = False
     estimates_dispersion = False
+    # Whether its estimates solve a weighted least-squares problem, whose rows have leverages.
+    has_leverages = False
     # The parameters that its likelihood has beyond its rank, such as a variance or theta.
     n_dispersions = 0
     # What its n counts, as a report names it.
@@ -57,6 +60,9 @@ class Traits(ResponseReader):
     r_deletes_columns = False
     r_takes_scale = False
     r_profiles_dispersion = True
+    # The habits of sandwich and lmtest: the default type of `vcovCL`, and t tests or z tests.
+    cluster_type: Literal["HC0", "HC1"] = "HC0"
+    coeftest_uses_t = False
 
     def observations(self, rows: Rows) -> float:
         """Give the n of BIC and AICc. It is an int if it is whole."""

@@ -95,8 +95,7 @@ class CoxEstimates(LikelihoodEstimates):
     strata: Strata
     mean_offset: float
     hazard: Hazard
-    # Under sampling weights `root` is the sandwich's, and these are the likelihood's errors.
-    naive_errors: np.ndarray | None
+    n_rows: int
 
     @classmethod
     def of_maximum(cls, maximum: Maximum, maximizer: Maximizer, blocks: Blocks) -> Self:
@@ -116,16 +115,12 @@ class CoxEstimates(LikelihoodEstimates):
             strata=strata,
             mean_offset=mean_offset,
             hazard=Hazard.of(cast(PartialLikelihood, maximizer.likelihood), eta),
-            naive_errors=None,
+            n_rows=frame.n,
         )
         if not (has_sampling_weights(frame) and maximum.rank):
             return estimates
-        basis = maximizer.basis(maximum.span, maximum.columns)
-        point = cast(PartialLikelihood, basis.likelihood).at(maximum.start.predictor + basis.offset)
-        spread = qr_triangle(point.row_scores(basis.Z).T @ maximum.optimum.root).T
-        return replace(
-            estimates, _root=estimates.root @ spread, naive_errors=estimates.standard_errors
-        )
+        own, spread = estimates.own_covariance, qr_triangle(maximizer.row_scores(maximum).T).T
+        return replace(estimates, robust=own._replace(root=own.root @ spread))
 
     def _from_reference(self, X: np.ndarray, rows: Frame) -> Numbers:
         return X - self.strata.references[:, self.strata.numbers(rows)]

@@ -10,7 +10,7 @@ from scipy import special
 
 from regformula.errors import counted
 from regformula.kinds.cox.checks import proportional_hazards, transformed_times
-from regformula.kinds.cox.estimates import CoxEstimates
+from regformula.kinds.cox.estimates import CoxEstimates, has_sampling_weights
 from regformula.kinds.cox.likelihood import PartialLikelihood, Ties, times_of
 from regformula.kinds.likelihood.kind import LikelihoodFit
 from regformula.kinds.likelihood.maximum import Maximizer
@@ -21,9 +21,10 @@ from regformula.models.collinearity import collinearity_check
 from regformula.models.wald import wald_test
 from regformula.numerics.arrays import Numbers
 from regformula.numerics.concordance import Pairs, count_pairs
-from regformula.numerics.distributions import chi_square_tail, critical_value, two_sided_tail
+from regformula.numerics.distributions import chi_square_tail, critical_value
 from regformula.numerics.newton import inverse_root
 from regformula.protocols.kind import Columns
+from regformula.protocols.nested_tests import F, Result
 from regformula.protocols.views import Check, Panel
 from regformula.tables.cells import Format
 from regformula.tables.numbers import format_number, format_p_values, round_decimals
@@ -40,6 +41,10 @@ class CoxFit(LikelihoodFit):
     estimates: CoxEstimates
     ties: Ties
     likelihood: PartialLikelihood
+
+    @property
+    def hypothesis_df(self) -> float:
+        return self.estimates.n_rows - self.estimates.rank
 
     def _basis(self) -> np.ndarray:
         """Give the columns on which the likelihood was maximised."""
@@ -74,7 +79,7 @@ class CoxFit(LikelihoodFit):
         def statistic(variance: np.ndarray) -> float:
             return float(np.sum((score @ inverse_root(variance)) ** 2))
 
-        if self.estimates.naive_errors is None:
+        if not has_sampling_weights(self.frame):
             return _ScoreTests(statistic(point.information(Z)), np.nan)
         scores = point.row_scores(Z)
         return _ScoreTests(statistic(point.information(Z)), statistic(scores @ scores.T))
@@ -159,29 +164,27 @@ class CoxFit(LikelihoodFit):
     def _p(self, statistic: float) -> Numbers:
         return chi_square_tail(statistic, self.estimates.rank)
 
-    def _table(self, p_heading: str, *, printed: bool, starred: bool) -> Table:
+    def _table(self, *, printed: bool, starred: bool) -> Table:
         estimates = self.estimates
         values, errors = estimates.values, {"se(coef)": estimates.standard_errors}
-        if estimates.naive_errors is not None:
-            errors = {"se(coef)": estimates.naive_errors, "robust se": estimates.standard_errors}
+        if estimates.robust is not None:
+            errors = {"se(coef)": estimates.own_covariance.errors, "robust se": errors["se(coef)"]}
+            errors["se(coef)"][np.isnan(values)] = np.nan
         if printed:
             # R shows 0 as the standard error of an aliased coefficient.
             errors = {name: np.where(np.isnan(values), 0, each) for name, each in errors.items()}
-        z = values / estimates.standard_errors
+        _, _, (statistic, tests), (p_name, p_values) = estimates.test_columns().items()
         numbers = {"coef": values, "exp(coef)": np.exp(values), **errors}
         columns: Columns = {name: (Format.ESTIMATE, each) for name, each in numbers.items()}
-        columns |= {
-            "z": (Format.STATISTIC, z),
-            p_heading: (Format.P_VALUE, two_sided_tail(z, np.inf)),
-        }
+        columns |= {statistic.removesuffix(" value"): tests, p_name if starred else "p": p_values}
         return Table(self.names, columns, digits=4, missing="NA", starred=starred)
 
     def coefficient_table(self) -> Table:
-        return self._table("Pr(>|z|)", printed=False, starred=True)
+        return self._table(printed=False, starred=True)
 
     def _ratios(self) -> Table:
         values = self.estimates.values
-        half = critical_value(0.95, np.inf) * self.estimates.standard_errors
+        half = critical_value(0.95, self.estimates.covariance.df) * self.estimates.standard_errors
         logs = {"exp(coef)": values, "exp(-coef)": -values}
         logs |= {"lower .95": values - half, "upper .95": values + half}
         columns = {name: (Format.NUMBER, np.exp(each)) for name, each in logs.items()}
@@ -211,7 +214,7 @@ class CoxFit(LikelihoodFit):
         ratio = self._likelihood_ratio
         return [
             *("Call:", self._call(), ""),
-            *(*self._table("p", printed=True, starred=False)._parts(), ""),
+            *(*self._table(printed=True, starred=False)._parts(), ""),
             f"Likelihood ratio test={_rounded(ratio, 2)}  on {self.estimates.rank} df, "
             f"p={format_p_values([self._p(ratio)], 4)[0]}",
             *self._counts(""),
@@ -230,7 +233,15 @@ class CoxFit(LikelihoodFit):
             f"{title:21}= {_rounded(value, 2)}  on {self.estimates.rank} df,   {p_text(value)}"
             for title, value in zip(titles, self._tests().values())
         ]
-        if self.estimates.naive_errors is not None:
+        covariance = self.estimates.covariance
+        if covariance.sets_df:
+            wald, rank = self._tests()["wald"], self.estimates.rank
+            p = format_p_values([Result(F, wald, rank, covariance.df).p], 1)[0]
+            df = f"{rank} and {covariance.df:g}"
+            tests[1] = f"{'Wald test, as F':21}= {_rounded(wald / rank, 2)}  on {df} df,   p={p}"
+        if covariance.name is not None:
+            notes = [*notes, "The likelihood ratio and score tests do not use this covariance."]
+        if self.estimates.robust is not None and covariance.name is None:
             robust = self._score_tests.robust
             tests[-1] += f",   Robust = {_rounded(robust, 2)}  {p_text(robust)}"
             tests += [
@@ -243,7 +254,7 @@ class CoxFit(LikelihoodFit):
         value, error = (_rounded(each, 3) for each in self._concordance_and_error)
         return [
             *("Call:", self._call(), "", *self._counts("  "), ""),
-            *(*self._table("Pr(>|z|)", printed=True, starred=True)._parts(), ""),
+            *(*self._table(printed=True, starred=True)._parts(), ""),
             *(*self._ratios()._parts(), ""),
             *(f"Concordance= {value}  (se = {error} )", *tests),
             *note_lines(notes),

@@ -36,6 +36,7 @@ class Glm(MeanKind, HasScoreTest):
     function = "glm"
     options = ("family", "start", "control")
     residual_types = ("deviance", "response", "pearson", "working", "partial")
+    has_leverages = True
 
     def __init__(
         self, family: Family, control: Control = DEFAULT_CONTROL, start: Start | None = None
@@ -47,6 +48,7 @@ class Glm(MeanKind, HasScoreTest):
         self.header = (f"Family: {name}, link: {family.link}",)
         self.tests = DefaultTests(
             nested=F if self.estimates_dispersion else LIKELIHOOD_RATIO,
+            wald=F,
             p_rule=F if family.linear else LIKELIHOOD_RATIO,
         )
         # R cannot tell whether a negative binomial's dispersion is known.

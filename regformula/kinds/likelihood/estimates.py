@@ -7,7 +7,6 @@ import numpy as np
 
 from regformula.kinds.likelihood.maximum import Maximum
 from regformula.numerics.arrays import Numbers
-from regformula.numerics.system import column_norms
 from regformula.protocols.estimates import Estimates
 from regformula.protocols.nested_tests import Dispersion
 
@@ -62,4 +61,4 @@ class LikelihoodEstimates(Estimates):
         return self._root
 
     def predictor_errors(self, X: np.ndarray) -> Numbers:
-        return column_norms(self.root[self.span.kept].T @ X[self.span.kept])
+        return self.covariance.errors_of(self.span.kept, X[self.span.kept])

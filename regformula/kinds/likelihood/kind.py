@@ -1,10 +1,11 @@
 """A kind of model that is given by its likelihood, and a fit of it."""
 
 from abc import abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+import numpy as np
 import pandas as pd
 
 from regformula.design.design import Design
@@ -16,6 +17,7 @@ from regformula.kinds.likelihood.scorer import HasLikelihood, LikelihoodScorer
 from regformula.kinds.problems import near_aliasing
 from regformula.models.prediction import linear_predictor
 from regformula.numerics.arrays import Numbers
+from regformula.protocols.covariance import RowScores
 from regformula.protocols.kind import Fit, Kind, Profile
 from regformula.protocols.nested_tests import AnovaTest, Test
 from regformula.protocols.scorer import Blocks, Folds, Scorer
@@ -86,6 +88,10 @@ class LikelihoodFit(Fit):
 
     def maximizer(self, blocks: Blocks) -> Maximizer:
         return self.kind.maximizer(self.frame, blocks, self.recipe.formula.intercept)
+
+    def row_scores(self, *, leverages: bool) -> Iterator[RowScores]:
+        scores = self.maximizer(self.recipe.blocks).row_scores(self.maximum)
+        yield RowScores(scores, np.ones(self.frame.n))
 
     @cached_property
     def null_deviance(self) -> float:

@@ -38,6 +38,10 @@ class Evaluation(ABC):
         """Give the derivative by each parameter of the likelihood's own, if it has any."""
         return ()
 
+    def row_scores(self, Z: np.ndarray) -> np.ndarray:
+        """Give each row's part of one model's gradient, in the order of `information`."""
+        return np.reshape(self.by_eta[..., None, :] * Z, (-1, Z.shape[1]))
+
     @property
     def is_sure(self) -> Numbers:
         """Tell whether, if the gradient is zero here, `other_starts` could find nothing higher."""

@@ -165,6 +165,11 @@ class Maximizer:
             Z[self.has_constant :, rows] = span.orthonormal(self.X[list(columns), rows])
         return Basis(self.likelihood, Z, self.weights, offset - self._mean_offset(offset))
 
+    def row_scores(self, maximum: Maximum) -> Numbers:
+        """Give each row's part of the score, in coordinates in which the information is 1."""
+        basis = self.basis(maximum.span, maximum.columns)
+        return maximum.optimum.root.T @ basis.at(maximum.optimum.parameters).row_scores(basis.Z)
+
     def coefficients(
         self, level: Numbers, slopes: np.ndarray, center: np.ndarray, own: np.ndarray
     ) -> Coefficients:

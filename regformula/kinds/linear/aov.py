@@ -49,10 +49,13 @@ class AovFit(LinearFit):
         padded = [label.ljust(label_width) for label in labels]
         return Table(padded, columns, digits=4, undefined=undefined)
 
-    def term_table(self) -> Table:
-        return self._table(0)
+    def term_table(self) -> Table | None:
+        # Sums of squares have no place for another covariance.
+        return None if self.estimates.robust else self._table(0)
 
     def summarised(self, notes: Sequence[str]) -> list[Part]:
+        if self.estimates.robust:
+            return super().summarised([*notes, "For tests of whole terms, use Anova(fit, vcov=)."])
         # R leaves room for the intercept, which it does not show.
         table = self._table(len(INTERCEPT) if self.recipe.formula.intercept else 0)
         return [*table._parts(), *self._missingness(), *note_lines(notes)]
@@ -88,6 +91,7 @@ class AovFit(LinearFit):
 
 class Aov(Linear):
     function, fit_class = "aov", AovFit
+    cluster_type = "HC0"
 
 
 @public

@@ -15,6 +15,7 @@ from regformula.kinds.mean.panels import four_panels
 from regformula.kinds.printing import call_text, missingness_lines
 from regformula.kinds.problems import near_aliasing
 from regformula.models.marginal import response_line
+from regformula.models.wald import TOO_MANY_CONSTRAINTS
 from regformula.numerics.least_squares import LeastSquares
 from regformula.numerics.triangle import Triangle
 from regformula.protocols.kind import Columns
@@ -124,6 +125,9 @@ class LinearFit(MeanFit):
                 f"The coefficients' errors and tests take the dispersion to be {given}.",
                 *notes,
             ]
+        test = self.estimates.explained.fstatistic
+        if self.estimates.robust and test is not None and np.isnan(test.value):
+            notes = [*notes, f"There is no F test. {TOO_MANY_CONSTRAINTS}"]
         return [*self._call(), *body, *note_lines(notes), ""]
 
     def _residual_parts(self) -> list[Part]:
@@ -152,10 +156,11 @@ class LinearFit(MeanFit):
         parts: list[Part] = ["", f"Residual standard error: {error} on {df} degrees of freedom"]
         parts += missingness_lines(self.design)
         if test is not None:
+            dendf = f"{test.dendf:.15g}"
             r2, adj_r2, f = map(_four_digits, (r_squared, adjusted, test.value))
             p = format_p_values([test.p_value], 4)[0]
             parts.append(f"Multiple R-squared:  {r2},\tAdjusted R-squared:  {adj_r2}")
-            parts.append(f"F-statistic: {f} on {test.numdf} and {test.dendf} DF,  p-value: {p}")
+            parts.append(f"F-statistic: {f} on {test.numdf} and {dendf} DF,  p-value: {p}")
         return parts
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
-from typing import Any, cast
+from typing import Any, Literal, cast
 
 from regformula.boundary import public
 from regformula.design.design import Design
@@ -29,10 +29,11 @@ from regformula.tables.table import Table
 
 class Linear(MeanKind):
     function, description = "lm", "a linear model"
-    tests = DefaultTests(nested=F, marginal=F, p_rule=F)
+    tests = DefaultTests(nested=F, marginal=F, wald=F, p_rule=F)
     headings = Headings(change="Sum of Sq", deviance="RSS", likelihood_ratio=None)
     residual_types = ("response", "deviance", "pearson", "working", "partial")
-    r_takes_scale = True
+    r_takes_scale = coeftest_uses_t = has_leverages = True
+    cluster_type: Literal["HC0", "HC1"] = "HC1"
     fit_class = LinearFit
 
     def __init__(self) -> None:

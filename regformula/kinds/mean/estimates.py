@@ -64,7 +64,11 @@ class MeanEstimates(Estimates):
         return root
 
     def predictor_errors(self, X: np.ndarray) -> Numbers:
-        return column_norms(self.span.basis(X)) * self.dispersion.sigma
+        span = self.span
+        if self.robust is None:
+            return column_norms(span.basis(X)) * self.dispersion.sigma
+        constant = np.ones((int(span.intercept), X.shape[1]))
+        return self.robust.errors_of(span.estimable, np.concatenate([constant, X[span.kept]]))
 
     def response(self, eta: np.ndarray) -> Numbers:
         return self.family.curves.mean(eta)
@@ -92,6 +96,9 @@ class MeanEstimates(Estimates):
         if terms_df := len(solution.kept):
             value = ratio * df / terms_df if df and not solution.constant_response else np.nan
             test = FStatistic(float(value), terms_df, df)
+            if self.robust is not None:
+                wald = self.wald_statistic(solution.estimable[solution.intercept :])
+                test = FStatistic(wald / terms_df, terms_df, self.robust.df)
         sigma = solution.residual_norm / np.sqrt(df) if df else np.nan
         return Explained(float(r_squared), float(adjusted), float(sigma), test)
 

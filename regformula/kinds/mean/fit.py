@@ -1,7 +1,7 @@
 """What fits of `lm` and `glm` share: their residuals, their warnings and their summary's table."""
 
 from abc import abstractmethod
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -12,10 +12,9 @@ from regformula.errors import counted
 from regformula.kinds.mean.estimates import MeanEstimates
 from regformula.models.influence import Influence
 from regformula.numerics.arrays import Numbers
-from regformula.numerics.distributions import two_sided_tail
+from regformula.protocols.covariance import RowScores
 from regformula.protocols.kind import Fit
 from regformula.protocols.nested_tests import Dispersion
-from regformula.tables.cells import Format
 from regformula.tables.table import Part, Table, Vector
 
 
@@ -71,6 +70,18 @@ class MeanFit(Fit):
         deviances = rows.weights * family.distribution.unit_deviance(rows.y, rows.mu)
         return np.sign(rows.residuals) * np.sqrt(np.maximum(deviances, 0))
 
+    def row_scores(self, *, leverages: bool) -> Iterator[RowScores]:
+        span, weights = self.estimates.span, self.leverage_weights()
+        factors = np.nan_to_num(
+            weights * (self.residuals("working") / self.estimates.dispersion.sigma)
+        )
+        done = 0
+        for chunk in self.design.rows.in_memory("A robust covariance").chunks(self.recipe.blocks):
+            basis = span.basis(chunk.X)
+            rows, done = slice(done, done + basis.shape[1]), done + basis.shape[1]
+            hat = weights[rows] * np.einsum("ij,ij->j", basis, basis) if leverages else None
+            yield RowScores(basis, factors[rows], hat)
+
     def row_diagnostics(self) -> Mapping[str, np.ndarray]:
         influence = Influence(self)
         return {
@@ -102,15 +113,7 @@ class MeanFit(Fit):
 
     def coefficient_table(self) -> Table:
         estimates = self.estimates
-        statistics = estimates.values / estimates.standard_errors
-        letter = "z" if np.isinf(estimates.dispersion.df) else "t"
-        p_values = two_sided_tail(statistics, estimates.dispersion.df)
-        columns = {
-            "Estimate": (Format.ESTIMATE, estimates.values),
-            "Std. Error": (Format.ESTIMATE, estimates.standard_errors),
-            f"{letter} value": (Format.STATISTIC, statistics),
-            f"Pr(>|{letter}|)": (Format.P_VALUE, p_values),
-        }
+        columns = estimates.test_columns()
         undefined = dict.fromkeys(columns, ~np.isnan(estimates.values))
         return Table(self.names, columns, digits=4, missing="NA", undefined=undefined)
 

@@ -31,9 +31,10 @@ from regformula.numerics.arrays import Numbers
 from regformula.numerics.families import poisson
 from regformula.protocols.estimates import Estimates, Parameter
 from regformula.protocols.kind import Columns, Fit, Kind
-from regformula.protocols.nested_tests import AnovaTest
+from regformula.protocols.nested_tests import AnovaTest, F
 from regformula.protocols.scorer import Blocks
 from regformula.protocols.scores import Scores
+from regformula.protocols.traits import DefaultTests
 from regformula.tables.cells import Format
 from regformula.tables.table import Table
 
@@ -68,6 +69,7 @@ class NegativeBinomial(LikelihoodKind):
     options = ("link",)
     prediction_types, residual_types = Glm.prediction_types, Glm.residual_types
     scorer_class, n_dispersions = _CountScorer, 1
+    tests, has_leverages = DefaultTests(wald=F), True
 
     def __init__(self, link: object) -> None:
         self.link: CountLink = one_of("link", link, get_args(CountLink.__value__))

@@ -1,0 +1,43 @@
+"""Labels that put a model's rows into groups, such as clusters or folds."""
+
+from typing import Any
+
+import numpy as np
+
+from regformula.design.rows import Frame
+from regformula.errors import DataError, counted
+from regformula.frames.columns import read_python
+from regformula.frames.screening import missing_column_hint
+from regformula.frames.source import aligned
+from regformula.language.values import Value, as_categories
+
+
+def read_groups(groups: Any, frame: Frame, name: str) -> np.ndarray:
+    """Read the argument `name`, which names a column or has a label for each row."""
+    source = frame.source
+    if not isinstance(groups, str):
+        return group_codes(read_python(aligned(groups, source, name), name), frame, name)
+    if groups not in source:
+        hint = missing_column_hint(groups, source)
+        raise DataError(f"No column {groups!r} in the data, for `{name}`.{hint}")
+    return group_codes(source.read(groups), frame, name)
+
+
+def group_codes(labels: Value, frame: Frame, name: str) -> np.ndarray:
+    """Number the group of each row of the table. A row with no label gets -1."""
+    codes, n = as_categories(labels).codes, len(frame.source)
+    if len(codes) == frame.n != n:
+        return by_table_row(codes, frame)
+    if len(codes) != n:
+        raise DataError(
+            f"`{name}` has {counted(len(codes), 'value')} and the data have {counted(n, 'row')}. "
+            "Give one for each row."
+        )
+    return codes
+
+
+def by_table_row(codes: np.ndarray, frame: Frame) -> np.ndarray:
+    """Place a code for each row in use among the table's rows. The others get -1."""
+    spread = np.full(len(frame.index), -1)
+    spread[frame.positions] = codes
+    return spread

@@ -1,0 +1,173 @@
+"""`clustered`: which rows of a model may depend on each other."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+
+from regformula.boundary import public
+from regformula.design.groups import group_codes, read_groups
+from regformula.design.rows import Frame
+from regformula.errors import ArgumentError, DataError, LimitError, counted, listing, one_of
+from regformula.frames.caller import Env
+from regformula.frames.capture import captured
+from regformula.frames.evaluate import Evaluator
+from regformula.language.deparse import deparse
+from regformula.language.syntax import Chain, Expression, parse
+from regformula.models.sandwich import by_cluster
+from regformula.protocols.covariance import Covariance
+from regformula.protocols.kind import Fit
+
+type ClusterType = Literal["HC0", "HC1"]
+
+_TYPES: tuple[ClusterType, ...] = ("HC0", "HC1")
+_ARGUMENT = "cluster"
+# Each way doubles the sums to make.
+_MOST_WAYS = 6
+
+
+def _operands(node: Expression, operator: str) -> tuple[Expression, ...]:
+    is_joined = isinstance(node, Chain) and set(node.operators) == {operator}
+    return node.operands if isinstance(node, Chain) and is_joined else (node,)
+
+
+def _from_text(text: str, frame: Frame, env: Env) -> dict[str, np.ndarray]:
+    """Read `firm + year` as two ways of clustering, and `state:year` as one."""
+    source = frame.source
+    if text in source:
+        return {text: read_groups(text, frame, _ARGUMENT)}
+    evaluator, ways = Evaluator(source, {}), {}
+    for term in _operands(parse(text.strip().removeprefix("~")), "+"):
+        nodes = [captured(part, source, env, is_arithmetic=True) for part in _operands(term, ":")]
+        parts = np.array([group_codes(evaluator(node), frame, _ARGUMENT) for node in nodes])
+        cells = parts[0] if len(parts) == 1 else np.unique(parts, axis=1, return_inverse=True)[1]
+        ways[deparse(term)] = np.where(parts.min(axis=0) < 0, -1, cells.ravel())
+    return ways
+
+
+def _ways(cluster: Any, frame: Frame, env: Env) -> dict[str, np.ndarray]:
+    """Give, for each way of clustering, a code for each row of the table."""
+    if cluster is None:
+        return {"row": np.arange(len(frame.source))}
+    if isinstance(cluster, str):
+        return _from_text(cluster, frame, env)
+    if isinstance(cluster, pd.DataFrame | Mapping):
+        named = {str(name): cluster[name] for name in cluster}
+    elif isinstance(cluster, list | tuple) and len(cluster) <= _MOST_WAYS < frame.n:
+        named = {
+            each if isinstance(each, str) else f"labels {i}": each
+            for i, each in enumerate(cluster, 1)
+        }
+    elif hasattr(cluster, "get_columns"):
+        named = {column.name: column for column in cluster.get_columns()}
+    else:
+        named = {str(getattr(cluster, "name", None) or "the labels given"): cluster}
+    return {name: read_groups(each, frame, _ARGUMENT) for name, each in named.items()}
+
+
+@dataclass(frozen=True, eq=False)
+class Clustered:
+    """What `clustered` gives."""
+
+    _cluster: Any
+    _type: ClusterType | None
+    _cadjust: bool
+    _fix: bool
+    _env: Env
+    # The clusters of each row of one table, once they have been read.
+    _codes: Mapping[str, np.ndarray] | None = None
+
+    def __repr__(self) -> str:
+        return f"clustered({repr(self._cluster) if isinstance(self._cluster, str) else '...'})"
+
+    def _bound(self, frame: Frame) -> Clustered:
+        """Read the clusters now, to serve any rows of this table later."""
+        ways = _ways(self._cluster, frame, self._env)
+        if not ways:
+            raise ArgumentError("`cluster` is empty. Name a column, as in cluster='firm'.")
+        if len(ways) > _MOST_WAYS:
+            raise LimitError(
+                f"`cluster` has {len(ways):,} ways of clustering, and the limit is {_MOST_WAYS}. "
+                "Give only the columns that hold the clusters."
+            )
+        return replace(self, _codes=ways, _env=None)
+
+    def _covariance(self, fit: Fit) -> Covariance:
+        frame = fit.design.rows.in_memory("A robust covariance")
+        if self._codes is None:
+            return self._bound(frame)._covariance(fit)
+        groups = {name: _numbered(name, codes, frame) for name, codes in self._codes.items()}
+        counts = {name: int(codes.max()) + 1 for name, codes in groups.items()}
+        ways = " and ".join(f"{name} ({count:,} clusters)" for name, count in counts.items())
+        covariance = by_cluster(
+            fit,
+            list(groups.values()),
+            self._type or fit.kind.cluster_type,
+            cadjust=self._cadjust,
+            name=f"clustered by {ways}",
+        )
+        if self._fix and len(groups) > 1:
+            covariance = _without_negative_part(covariance, ~np.isnan(fit.estimates.values))
+        return covariance._replace(df=min(counts.values()) - 1, sets_df=True)
+
+
+def _numbered(name: str, codes: np.ndarray, frame: Frame) -> np.ndarray:
+    """Number the clusters of the rows in use from 0."""
+    codes = codes[frame.positions]
+    if (unknown := codes < 0).any():
+        raise DataError(
+            f"The cluster {name!r} is missing in {counted(int(unknown.sum()), 'row')} of the fit: "
+            f"{listing(frame.row_labels[unknown])}. Fill them in, or refit without those rows."
+        )
+    numbers, distinct = pd.factorize(codes)
+    if len(distinct) < 2:
+        raise DataError(
+            f"Every row of the fit has the same {name!r}, and one cluster shows no spread. "
+            "Cluster by something smaller."
+        )
+    return np.asarray(numbers)
+
+
+def _without_negative_part(covariance: Covariance, estimable: np.ndarray) -> Covariance:
+    values, vectors = np.linalg.eigh(covariance.matrix[np.ix_(estimable, estimable)])
+    if not np.any(values < 0):
+        return covariance
+    root = np.full((len(estimable), len(values)), np.nan)
+    root[estimable] = vectors * np.sqrt(np.maximum(values, 0)) / covariance.sigma
+    return covariance._replace(root=root, signs=None)
+
+
+@public
+def clustered(
+    cluster: Any,
+    type: ClusterType | None = None,
+    *,
+    cadjust: bool = True,
+    fix: bool = False,
+    env: Env = None,
+) -> Clustered:
+    """Ask, as `vcov=`, for clustered errors, with tests on one less than the fewest clusters.
+
+    Parameters
+    ----------
+    cluster : str, array or DataFrame
+        A column, or `"firm + year"` to cluster in two ways, or `"state:year"` for their cells.
+        Otherwise a label for each row, or a table of them. A Series is aligned by index.
+    type : {"HC0", "HC1"}, optional
+        HC1, the default for `lm`, multiplies by (n - 1) / (n - rank).
+    cadjust : bool
+        Multiplies by G / (G - 1), for G clusters.
+    fix : bool
+        Sets negative eigenvalues to 0. Clustering in several ways can leave some.
+    env : dict, optional
+        As for `lm`.
+
+    Examples
+    --------
+    >>> confint(lm("mpg ~ wt", mtcars), "wt", vcov=clustered("carb")).round(2).loc["wt"].tolist()
+    [-7.52, -3.17]
+    """
+    name = None if type is None else one_of("type", type, _TYPES)
+    return Clustered(cluster, name, bool(cadjust), bool(fix), env)

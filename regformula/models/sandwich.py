@@ -1,0 +1,139 @@
+"""Covariances that trust the estimates and not the model's account of their spread.
+
+With s the rows' scores and B the inverse of the information, each is B M B. Rows that are
+independent give M = sum of s s', each times a correction for its leverage (MacKinnon and White
+1985; Cribari-Neto 2004). Clusters sum their rows' scores first, and several ways of clustering
+combine by inclusion and exclusion (Cameron, Gelbach and Miller 2011).
+
+M is summed in the coordinates in which B is the identity, a chunk of rows at a time.
+"""
+
+import itertools
+from collections.abc import Iterator, Sequence
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from regformula.design.rows import Frame
+from regformula.errors import ModelError, listing, warn
+from regformula.numerics.arrays import Numbers
+from regformula.numerics.held_out import FULL_LEVERAGE
+from regformula.protocols.covariance import Covariance, RowScores, signed_root
+from regformula.protocols.kind import Fit
+
+type HcType = Literal["HC0", "HC1", "HC2", "HC3", "HC4"]
+
+
+def _frame(fit: Fit) -> Frame:
+    frame = fit.design.rows.in_memory("A robust covariance")
+    if fit.estimates.df_residual <= 0 and fit.kind.estimates_dispersion:
+        raise ModelError(
+            "The model fits its rows exactly, so it has no residuals to make a robust covariance "
+            "from. Use fewer terms."
+        )
+    return frame
+
+
+def _chunks(fit: Fit, *, leverages: bool) -> Iterator[tuple[slice, RowScores]]:
+    done = 0
+    for scores in fit.row_scores(leverages=leverages):
+        yield slice(done, done + len(scores.factors)), scores
+        done += len(scores.factors)
+
+
+def _around(fit: Fit, meat: np.ndarray, name: str) -> Covariance:
+    own = fit.estimates.own_covariance
+    root, signs = signed_root(meat)
+    return own._replace(root=own.root @ root, signs=signs, name=name)
+
+
+def _inflation(type: HcType, leverages: np.ndarray | None, n: float, rank: int) -> Numbers:
+    """Give what a row's squared score is multiplied by."""
+    if type in ("HC0", "HC1"):
+        return 1 if type == "HC0" else np.divide(n, n - rank)
+    assert leverages is not None
+    power = {"HC2": 1, "HC3": 2}.get(type) or np.minimum(4, n * leverages / rank)
+    return 1 / (1 - leverages) ** power
+
+
+def by_row(fit: Fit, type: HcType) -> Covariance:
+    """Allow each row a variance of its own."""
+    frame, rank = _frame(fit), fit.estimates.root.shape[1]
+    needs_leverages = type not in ("HC0", "HC1")
+    if needs_leverages and not fit.kind.has_leverages:
+        raise ModelError(
+            f"{type} corrects for leverage, which is not defined for {fit.kind.description}. "
+            "Use 'HC0' or 'HC1'."
+        )
+    counts = np.ones(frame.n)
+    if fit.kind.weights_are_counts and not np.any(frame.prior_weights % 1):
+        # Each of the observations that a row stands for is independent of the others.
+        counts = frame.prior_weights
+    n, meat, is_alone = counts.sum(), np.zeros((rank, rank)), np.zeros(frame.n, dtype=bool)
+    for rows, (directions, factors, leverages) in _chunks(fit, leverages=True):
+        if leverages is not None:
+            is_alone[rows] = leverages > FULL_LEVERAGE
+        directions *= factors * np.sqrt(_inflation(type, leverages, n, rank) / counts[rows])
+        meat += directions @ directions.T
+    if is_alone.any():
+        cause = f"the leverage is 1 in row {listing(frame.row_labels[is_alone])}"
+        remedy = "Merge the levels that have one row, or drop those rows"
+        if needs_leverages:
+            raise ModelError(f"{type} is undefined: {cause}. {remedy}, or use 'HC1'.")
+        warn(f"{type} understates the errors of coefficients that rest on one row: {cause}.")
+    return _around(fit, meat, type)
+
+
+def _crossed(groups: Sequence[np.ndarray]) -> np.ndarray:
+    """Number the combinations of some groups that have rows, from 0."""
+    codes = groups[0]
+    for other in groups[1:]:
+        codes = pd.factorize(codes * (other.max() + 1) + other)[0]
+    return codes
+
+
+class _ClusterSums:
+    """Sums the scores within each cluster. A cluster of one row needs no sum of its own."""
+
+    def __init__(self, codes: np.ndarray, rank: int) -> None:
+        sizes = np.bincount(codes)
+        self.count, is_shared = len(sizes), sizes > 1
+        self._places = np.where(is_shared, np.cumsum(is_shared) - 1, -1)[codes]
+        self._sums, self._of_singles = np.zeros((is_shared.sum(), rank)), np.zeros((rank, rank))
+
+    def add(self, rows: slice, scores: np.ndarray) -> None:
+        """Take in some rows, with an array row for each."""
+        places = self._places[rows]
+        if (is_single := places < 0).any():
+            singles = scores[is_single]
+            self._of_singles += singles.T @ singles
+            places, scores = places[~is_single], scores[~is_single]
+        owners, present = pd.factorize(places)
+        columns = np.ones(len(owners)), owners, np.arange(len(owners) + 1)
+        self._sums[present] += sparse.csc_array(columns, (len(present), len(owners))) @ scores
+
+    @property
+    def meat(self) -> Numbers:
+        return self._of_singles + self._sums.T @ self._sums
+
+
+def by_cluster(
+    fit: Fit, groups: Sequence[np.ndarray], type: HcType, *, cadjust: bool, name: str
+) -> Covariance:
+    """Allow any dependence between rows that share one of some groups, each numbered from 0."""
+    n, rank = _frame(fit).n, fit.estimates.root.shape[1]
+    ways = [
+        ((-1) ** (size + 1), _ClusterSums(_crossed(some), rank))
+        for size in range(1, len(groups) + 1)
+        for some in itertools.combinations(groups, size)
+    ]
+    for rows, (directions, factors, _) in _chunks(fit, leverages=False):
+        scores = np.multiply(directions.T, factors[:, None], order="C")
+        for _, sums in ways:
+            sums.add(rows, scores)
+    meat = np.zeros((rank, rank))
+    for sign, sums in ways:
+        meat += sign * (sums.count / (sums.count - 1) if cadjust else 1) * sums.meat
+    return _around(fit, meat * (np.divide(n - 1, n - rank) if type == "HC1" else 1), name)
