@@ -9,7 +9,12 @@ from regformula.tables.markup import Column, Markup, Passage, Sheet
 _TABLE = "color: inherit; border-collapse: collapse; font-variant-numeric: tabular-nums;"
 _CELL = "padding: 0.2em 0.6em;"
 _RULE = "1px solid"
-_ALIGNMENTS = {"left": "left", "right": "right", "point": "center"}
+# Notebooks align cells to the right unless told otherwise. Only text may wrap.
+_ALIGNMENTS = {
+    "left": "text-align: left;",
+    "right": "text-align: right; white-space: nowrap;",
+    "point": "text-align: center; white-space: nowrap;",
+}
 
 
 @dataclass(frozen=True)
@@ -28,8 +33,7 @@ class Html(Markup):
 
     def sheet(self, sheet: Sheet) -> str:
         columns = sheet.columns
-        # Notebooks align cells to the right unless told otherwise.
-        styles = [f"text-align: {_ALIGNMENTS[column.align]}; {_CELL}" for column in columns]
+        styles = [f"{_ALIGNMENTS[column.align]} {_CELL}" for column in columns]
 
         def row(tag: str, cells: Sequence[str], *, ruled: bool) -> str:
             opening = f'<tr style="border-top: {_RULE};">' if ruled else "<tr>"
@@ -58,7 +62,7 @@ class Html(Markup):
         known = [each for each in numerals if each]
         # The unit, ch, is the width of a digit. A minus sign is wider, and a raised star narrower.
         before = max((len(each.whole) + 1 for each in known), default=0)
-        after = max((len(each.decimals + each.tail + each.mark) for each in known), default=0)
+        after = max((len(each.rest) for each in known), default=0)
         for cell, numeral in zip(column.cells, numerals):
             if numeral is None:
                 yield self.cell(cell, column)
@@ -77,4 +81,4 @@ class Html(Markup):
 
 def _box(contents: str, digits: float, align: str) -> str:
     style = f"display: inline-block; width: {max(digits, 0):g}ch; text-align: {align};"
-    return f'<span style="{style} white-space: nowrap;">{contents}</span>'
+    return f'<span style="{style}">{contents}</span>'

@@ -34,7 +34,7 @@ _ESCAPES = str.maketrans(
     | {chr(0x2080 + digit): rf"\textsubscript{{{digit}}}" for digit in range(10)}
     | {
         "\\": r"\textbackslash{}",
-        "~": r"\textasciitilde{}",
+        "~": r"$\sim$",
         "^": r"\textasciicircum{}",
         "<": r"\textless{}",
         ">": r"\textgreater{}",
@@ -106,7 +106,7 @@ class Latex(Markup):
         """Pad each number, on both sides of its point, with what the others have and it lacks."""
         numerals = column.numerals()
         befores = [_shapes(each.whole if each else "") for each in numerals]
-        afters = [_shapes("".join(each[1:]) if each else "") for each in numerals]
+        afters = [_shapes(each.rest if each else "") for each in numerals]
         most_before, most_after = (
             reduce(operator.or_, side, Counter[str]()) for side in (befores, afters)
         )
@@ -114,7 +114,7 @@ class Latex(Markup):
             if numeral is None:
                 yield self.cell(cell, column)
             else:
-                number = self.signed(numeral.whole) + _raised("".join(numeral[1:]))
+                number = self.signed(numeral.whole) + _raised(numeral.rest)
                 left = self.signed("".join(sorted((most_before - before).elements())))
                 right = _raised("".join(sorted((most_after - after).elements())))
                 yield _phantom(left) + number + _phantom(right)

@@ -22,6 +22,11 @@ class Numeral(NamedTuple):
     tail: str  # an exponent or a closing parenthesis
     mark: str  # of significance
 
+    @property
+    def rest(self) -> str:
+        """Give all that follows the whole part."""
+        return self.decimals + self.tail + self.mark
+
     @classmethod
     def read(cls, cell: str) -> Numeral | None:
         found = _NUMERAL.fullmatch(cell)

@@ -4,7 +4,6 @@ Only the console has a width. A string is one line, and any line breaks within i
 alone. Tables of the same rows, with only blank lines between them, are one table on a page.
 """
 
-import textwrap
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -23,12 +22,13 @@ from regformula.tables.as_markdown import Markdown
 from regformula.tables.cells import Format, format_columns
 from regformula.tables.markup import Column, Markup, Sheet, is_numeric, one_line, passages
 from regformula.tables.numbers import format_numbers, stars
-from regformula.tables.text import WIDTH, matrix_lines, vector_lines
+from regformula.tables.text import matrix_lines, vector_lines, wrap
 
 if TYPE_CHECKING:
     from pandas.core.frame import _iLocIndexerFrame, _LocIndexerFrame
 
 LEGEND = "Signif. codes:  0 '***' 0.001 '**' 0.01 '*' 0.05 '.' 0.1 ' ' 1"
+_LEGEND_ON_PAGE = "Signif. codes: *** p < 0.001; ** p < 0.01; * p < 0.05; . p < 0.1"
 # On a page, a longer vector runs downwards.
 _MOST_ACROSS = 6
 
@@ -100,10 +100,7 @@ def note_lines(notes: Sequence[str]) -> list[Part]:
 
 def wrapped(text: str, indent: int) -> list[Part]:
     """Break a long line, such as a formula, for the console."""
-    at_spaces = textwrap.TextWrapper(
-        WIDTH - 1, subsequent_indent=" " * indent, break_long_words=False, break_on_hyphens=False
-    )
-    return [at_spaces.fill(text)]
+    return [wrap(text, indent)]
 
 
 def _optional_text(name: str, value: object) -> str | None:
@@ -283,7 +280,7 @@ class Table(Report):
             if any(p < 0.1 for p in p_values):
                 columns.append(["", *map(stars, p_values)])
                 left.append(True)
-                legend = [Reworded("---"), LEGEND]
+                legend = [Reworded("---"), Reworded(LEGEND, _LEGEND_ON_PAGE)]
         return [*self._heading, Grid(columns, left), *legend, *note_lines(self._notes)]
 
     def _formatted_columns(self) -> Iterator[list[str]]:

@@ -3,6 +3,7 @@
 tabulate cannot wrap a table by columns, and once the widths are known only a join is left.
 """
 
+import textwrap
 import unicodedata
 from collections.abc import Sequence
 
@@ -16,6 +17,14 @@ def display_width(text: str) -> int:
     wide = sum(unicodedata.east_asian_width(char) in "WF" for char in text)
     combining = sum(unicodedata.combining(char) > 0 for char in text)
     return len(text) + wide - combining
+
+
+def wrap(text: str, indent: int) -> str:
+    """Break a long line at its spaces."""
+    at_spaces = textwrap.TextWrapper(
+        WIDTH - 1, subsequent_indent=" " * indent, break_long_words=False, break_on_hyphens=False
+    )
+    return at_spaces.fill(text)
 
 
 def _pad(cells: Sequence[str], *, left: bool = False, width: int | None = None) -> list[str]:

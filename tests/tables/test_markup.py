@@ -9,8 +9,8 @@ import regformula as rf
 from tests.support import synthetic
 
 NAMES = ["a_b", "<b>", "x|y", "50%", "$1$ & *#{", "\\hline"]
-# Minus signs, significance marks, and the test of a table's width.
-OUR_LATEX = r"\$-\$|\$(\^\{\**(\\dagger)?\}|\\dagger)\$|\\wd0>"
+# Minus signs, tildes, significance marks, and the test of a table's width.
+OUR_LATEX = r"\$-\$|\$(\^\{\**(\\dagger)?\}|\\dagger|\\sim)\$|\\wd0>"
 
 
 def every_result():
