@@ -1,13 +1,14 @@
 """Draws the diagnostic panels that a fit supplies."""
 
-import math
+from collections.abc import Sequence
+from numbers import Integral
 
 import numpy as np
 import pandas as pd
 lazy from matplotlib.axes import Axes
-lazy from matplotlib.figure import Figure
 
-from regformula.plots.canvas import ACCENT, FAINT, INK, new_figure, plain_text
+from regformula.errors import ArgumentError
+from regformula.plots.canvas import ACCENT, FAINT, INK, Canvas, plain_text
 from regformula.protocols.kind import Fit
 from regformula.protocols.views import Panel
 
@@ -47,6 +48,8 @@ def _points(axes: Axes, panel: Panel, row_labels: pd.Index) -> None:
         alpha=0.3 if crowded else 0.75,
         linewidths=0,
     )
+    if panel.has_stems:
+        axes.vlines(x[rows], 0, y[rows], color=INK, linewidth=0.8)
     if panel.has_trend and len(rows) > 3:
         axes.plot(*_trend(x[rows], y[rows]), color=ACCENT, linewidth=1.2)
     axes.margins(0.06, 0.1)
@@ -72,10 +75,20 @@ def _contours(axes: Axes, panel: Panel) -> None:
     axes.legend(fontsize=8, frameon=False)
 
 
-def diagnostics(fit: Fit) -> Figure:
-    panels = fit.panels()
-    rows = math.ceil(len(panels) / 2)
-    figure, grid = new_figure(9.5, 3.75 * rows, rows, 2)
+def _chosen(panels: Sequence[Panel], which: Sequence[object] | None) -> list[Panel]:
+    if which is None:
+        return [panel for panel in panels if panel.by_default]
+    numbered: dict[object, Panel] = dict(enumerate(panels, 1))
+    for number in which:
+        if isinstance(number, bool) or not isinstance(number, Integral) or number not in numbered:
+            choices = ", ".join(f"{i} ({panel.title})" for i, panel in numbered.items())
+            raise ArgumentError(f"`which` takes {choices}, not {number!r}.")
+    return [numbered[number] for number in which]
+
+
+def diagnostics(canvas: Canvas, fit: Fit, which: Sequence[object] | None) -> None:
+    panels = _chosen(fit.panels(), which)
+    grid = canvas.panels(len(panels), 4.75, 3.75, across=3 if len(panels) % 3 == 0 else 2)
     for axes, panel in zip(grid, panels):
         _points(axes, panel, fit.row_labels)
         if (line := panel.reference) is not None:
@@ -83,5 +96,4 @@ def diagnostics(fit: Fit) -> Figure:
         if panel.contours:
             _contours(axes, panel)
         axes.set(title=panel.title, xlabel=panel.x_label, ylabel=panel.y_label)
-    figure.suptitle(plain_text(fit.recipe.formula, 100), fontsize=10)
-    return figure
+    canvas.title(fit.recipe.formula)

@@ -3,10 +3,9 @@
 from collections.abc import Sequence
 
 import numpy as np
-lazy from matplotlib.figure import Figure
 
 from regformula.inference.stability import Stability
-from regformula.plots.canvas import ACCENT, FAINT, INK, ROW_INCHES, new_figure, rows_figure
+from regformula.plots.canvas import ACCENT, FAINT, INK, ROW_INCHES, Canvas
 from regformula.protocols.loss import held_out_column
 from regformula.selection.criteria import Shown
 from regformula.selection.outcome import Outcome
@@ -15,14 +14,13 @@ _MOST_TILES = 40
 _HELD_OUT_TITLES = {"rmse": "Validation RMSE", "cv_deviance": "Held-out deviance"}
 
 
-def path(moves: Sequence[str], criterion: Shown, title: str) -> Figure:
+def path(canvas: Canvas, moves: Sequence[str], criterion: Shown, title: str) -> None:
     steps, values = ["start", *moves], criterion.values
-    figure, (axes,) = rows_figure(steps, 6)
+    axes = canvas.rows(steps, 6)
     axes.plot(values, range(len(steps)), "o-", color=INK, markersize=4)
     axes.plot(values[-1], len(steps) - 1, "o", color=ACCENT, markersize=8)
     axes.grid(axis="y", color=FAINT, alpha=0.25)
     axes.set(xlabel=criterion.heading, title=title)
-    return figure
 
 
 def _criterion(outcome: Outcome) -> Shown:
@@ -42,19 +40,17 @@ def _validation(outcome: Outcome) -> Shown:
     return Shown(_HELD_OUT_TITLES[column], outcome.measures[column])
 
 
-def selection_path(outcome: Outcome) -> Figure:
-    return path(outcome.trail.moves or [], _criterion(outcome), outcome.title)
+def selection_path(canvas: Canvas, outcome: Outcome) -> None:
+    path(canvas, outcome.trail.moves or [], _criterion(outcome), outcome.title)
 
 
-def tiles(outcome: Outcome) -> Figure:
+def tiles(canvas: Canvas, outcome: Outcome) -> None:
     criterion, trail, order = _criterion(outcome), outcome.trail, outcome.by_criterion[:_MOST_TILES]
     labels = trail.scope.formula.labels
     members = np.array([[term in trail.models[i] for i in order] for term in range(len(labels))])
     terms = np.flatnonzero(members.any(axis=-1)) if len(labels) > 60 else np.arange(len(labels))
-    figure, (axes,) = rows_figure(
-        [labels[term] for term in terms], 2.5 + ROW_INCHES * max(len(order), 10)
-    )
-    figure.set_figheight(figure.get_figheight() + 0.5)
+    width = 2.5 + ROW_INCHES * max(len(order), 10)
+    axes = canvas.rows([labels[term] for term in terms], width, margin=2.1)
     for column in range(len(order) if len(terms) else 0):
         rows = np.flatnonzero(members[terms, column])
         color = ACCENT if order[column] == trail.best else INK
@@ -70,14 +66,13 @@ def tiles(outcome: Outcome) -> Figure:
         xlabel=f"{criterion.heading} of each model, best first",
         title=outcome.title,
     )
-    return figure
 
 
-def by_size(outcome: Outcome) -> Figure:
+def by_size(canvas: Canvas, outcome: Outcome) -> None:
     panels = [_criterion(outcome)]
     if outcome.run.splits is not None and not outcome.run.criterion.needs_folds:
         panels.append(_validation(outcome))
-    figure, axes = new_figure(5.5 * len(panels), 4, columns=len(panels))
+    axes = canvas.panels(len(panels), 5.5, 4)
     sizes = outcome.trail.scores.n_terms
     for each, shown in zip(axes, panels):
         values = shown.values
@@ -95,16 +90,15 @@ def by_size(outcome: Outcome) -> Figure:
             markersize=8,
             label="best",
         )
-        each.xaxis.get_major_locator().set_params(integer=True)
+        each.locator_params("x", integer=True)
         each.set(xlabel="Number of terms", ylabel=shown.heading)
         each.legend(frameon=False)
-    figure.suptitle(outcome.title)
-    return figure
+    canvas.title(outcome.title)
 
 
-def inclusion_bars(result: Stability) -> Figure:
+def inclusion_bars(canvas: Canvas, result: Stability) -> None:
     order = np.argsort(-result.inclusion.to_numpy(), kind="stable")[:100]
-    figure, (axes,) = rows_figure(result.inclusion.index[order], 6)
+    axes = canvas.rows(result.inclusion.index[order], 6)
     for chosen, color, label in (
         (True, INK, "in the selected model"),
         (False, FAINT, "left out"),
@@ -114,5 +108,7 @@ def inclusion_bars(result: Stability) -> Figure:
             axes.barh(rows, result.inclusion.to_numpy()[order][rows], color=color, label=label)
     axes.set(xlim=(0, 1), xlabel="Share of resamples that chose the term")
     if len(order):
-        figure.legend(loc="outside upper center", ncols=2, frameon=False)
-    return figure
+        axes.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2, frameon=False)
+
+
+OF_SELECTION = {"path": selection_path, "tiles": tiles, "size": by_size}

@@ -40,3 +40,7 @@ class Panel(NamedTuple):
     reference: Line | None = None
     # By label, curves to draw above and below zero, for x from 0 to 1.
     contours: Mapping[str, Callable[[np.ndarray], np.ndarray]] = {}
+    # Whether each point stands on a line from zero.
+    has_stems: bool = False
+    # Whether it is drawn without being asked for by its number.
+    by_default: bool = True

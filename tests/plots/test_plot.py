@@ -60,13 +60,46 @@ def test_forty_long_names_neither_overlap_nor_leave_the_figure(make):
     assert not any(a.overlaps(b) for a, b in itertools.pairwise(boxes))
 
 
-@pytest.fixture(autouse=True)
-def close_figures():
-    yield
-    pyplot.close("all")
-
-
 def test_a_plot_is_in_the_response_s_own_units(cars):
     result = rf.select("mpg ~ wt + hp + drat", cars.assign(mpg=cars.mpg * 1e120), criterion="press")
     drawn = rf.plot(result).axes[0].lines[0].get_xdata()
     assert list(drawn) == pytest.approx([rf.PRESS(fit) for fit in result.models])
+
+
+def test_panels_are_numbered_as_in_r(cars):
+    fit = rf.lm("mpg ~ wt + hp", cars)
+    leverage, cooks = rf.plot(fit, which=[5, 4]).axes
+    assert leverage.get_title() == "Residuals vs Leverage"
+    np.testing.assert_allclose(cooks.collections[0].get_offsets()[:, 1], rf.cooks_distance(fit))
+    assert [axes.get_title() for axes in rf.plot(fit, 2).axes] == ["Q-Q Residuals"]
+
+
+def test_given_axes_are_drawn_on_and_their_figure_is_left_alone(cars):
+    best = rf.step(rf.lm("mpg ~ wt + hp + drat", cars), trace=0)
+    figure, grid = pyplot.subplots(3, 2)
+    assert rf.plot(best, which=1, ax=grid[0, 0]) is figure
+    rf.plot(best, "coefficients", ax=grid[0, 1])
+    rf.plot(best, "terms", ax=grid[1])
+    rf.plot(best, "path", ax=grid[2, 0])
+    rf.plot(rf.best_subsets(best), ax=grid[2, 1])
+    assert all(axes.has_data() for axes in grid.flat)
+    assert not figure.get_suptitle() and pyplot.get_fignums() == [figure.number]
+    with pytest.raises(rf.ArgumentError, match="has 4 panels, and `ax` has 1"):
+        rf.plot(best, ax=grid[0, 0])
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"which": 7}, r"6 \(Cook's distance vs Leverage\), not 7"),
+        ({"which": []}, "is empty"),
+        ({"kind": "terms", "which": "wtt"}, "Did you mean 'wt'"),
+        ({"vcov": "HC3"}, "`vcov` is for a model's 'coefficients' and 'terms'"),
+        ({"kind": "path"}, "'diagnostics'"),
+        ({"ax": "left"}, "takes matplotlib axes"),
+    ],
+)
+def test_bad_arguments_are_refused_and_leave_no_figure(cars, options, message):
+    with pytest.raises(rf.ArgumentError, match=message):
+        rf.plot(rf.lm("mpg ~ wt", cars), **options)
+    assert not pyplot.get_fignums()

@@ -1,4 +1,4 @@
-"""R's four diagnostic panels."""
+"""R's diagnostic panels: the four that it draws, and two more that `which` can ask for."""
 
 from functools import partial
 
@@ -25,22 +25,45 @@ def four_panels(fit: MeanFit, *, normal_errors: bool) -> list[Panel]:
         name, residuals = "Pearson residuals", influence.pearson
         quantiles = quantile_panel("|Std. deviance residuals|", np.abs(standard), _half_normal)
     contours = {
-        f"Cook's distance {distance}": partial(_cooks_contour, distance * fit.estimates.rank)
-        for distance in (0.5, 1)
+        f"Cook's distance {level}": partial(_cooks_contour, level * fit.estimates.rank)
+        for level in (0.5, 1)
     }
-    sizes = np.abs(pearson)
+    sizes, cooks, hat = np.abs(pearson), influence.cooks(), influence.hat
+    by_row = np.arange(1.0, len(cooks) + 1)
+    distance = "Cook's distance"
     return [
         residual_panel(along, name, eta, residuals),
         quantiles,
         Panel("Scale-Location", along, f"\u221a|{standardized}|", eta, np.sqrt(sizes), sizes),
         Panel(
+            distance,
+            "Observation number",
+            distance,
+            by_row,
+            cooks,
+            extremity=cooks,
+            has_trend=False,
+            has_stems=True,
+            by_default=False,
+        ),
+        Panel(
             "Residuals vs Leverage",
             "Leverage",
             standardized,
-            influence.hat,
+            hat,
             pearson,
-            extremity=influence.cooks(),
+            extremity=cooks,
             contours=contours,
+        ),
+        Panel(
+            f"{distance} vs Leverage",
+            "Leverage / (1 \u2212 Leverage)",
+            distance,
+            hat / (1 - hat),
+            cooks,
+            extremity=cooks,
+            has_trend=False,
+            by_default=False,
         ),
     ]
 
