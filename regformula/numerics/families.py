@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from numbers import Real
 from typing import Literal
 
@@ -100,7 +101,7 @@ class Family:
         """Tell whether every start that converges leads to the same fit."""
         return self.link in self.distribution.concave_links
 
-    @property
+    @cached_property
     def edges(self) -> list[tuple[float, int]]:
         """List the finite ends of the valid linear predictors, each with the side that is valid."""
         law = self.distribution
@@ -116,7 +117,7 @@ class Family:
         valid = (mu.min(axis=-1) > law.low) & (mu.max(axis=-1) < law.high)
         return np.where(valid, law.unit_deviance(y, mu) @ weights, np.nan)
 
-    @property
+    @cached_property
     def _slope_is_variance(self) -> bool:
         """Tell whether the mean's slope is its variance, as under logit and log."""
         return self.canonical and not self.distribution.has_dispersion

@@ -10,6 +10,9 @@ from regformula.numerics.span import Span
 from regformula.numerics.system import System, column_norms
 from regformula.numerics.triangle import Triangle
 
+# An aliased column depends on a kept one if its coefficient on that one is above this.
+_NONZERO_COEFFICIENT = 1e-11
+
 
 @dataclass(frozen=True, eq=False)
 class LeastSquares(Span):
@@ -48,6 +51,14 @@ class LeastSquares(Span):
         rows = self.inverse * self.scale[self.kept, None]
         response = np.divide(self.explained_norm, self.residual_norm) ** 2
         return float(np.fmax(np.einsum("ij,ij->i", rows, rows).max(initial=1), response))
+
+    def aliases(self) -> dict[int, np.ndarray]:
+        """Give, for each aliased predictor, the kept ones that make it up."""
+        sizes = np.abs(self.null_space[self.kept]) * self.scale[self.kept, None]
+        return {
+            column: self.kept[sizes[:, i] > _NONZERO_COEFFICIENT * self.scale[column]]
+            for i, column in enumerate(self.aliased.tolist() if sizes.shape[1] else [])
+        }
 
     def spread(self, values: np.ndarray) -> np.ndarray:
         """Place one value per estimable coefficient among all, with NaN for the aliased."""

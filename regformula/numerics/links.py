@@ -30,7 +30,7 @@ class Link(NamedTuple):
 
 
 def _inside(probability: np.ndarray) -> np.ndarray:
-    np.clip(probability, EPSILON, 1 - EPSILON, out=probability)
+    probability.clip(EPSILON, 1 - EPSILON, out=probability)
     return probability
 
 

@@ -11,7 +11,7 @@ from regformula.numerics.arrays import Numbers
 
 
 def dots(a: np.ndarray, b: np.ndarray) -> Numbers:
-    return np.einsum("gp,gp->g", a, b)[:, None]
+    return np.vecdot(a, b)[:, None]
 
 
 def quasi_newton_steps(
@@ -28,10 +28,10 @@ def quasi_newton_steps(
     """
     shares = []
     for s, change in reversed(history):
-        shares.append(dots(s, gradient) / dots(s, change))
-        gradient = gradient - shares[-1] * change
-    along = directions @ gradient[..., None]
-    step = gradient @ covariance + sign * (along * directions).sum(axis=1)
-    for (s, change), share in zip(history, reversed(shares)):
-        step += (share - dots(change, step) / dots(s, change)) * s
+        along, curvature = dots(s, gradient), dots(s, change)
+        gradient = gradient - along / curvature * change
+        shares.append((along, curvature))
+    step = gradient @ covariance + sign * np.vecmat(np.matvec(directions, gradient), directions)
+    for (s, change), (along, curvature) in zip(history, reversed(shares)):
+        step += (along - dots(change, step)) / curvature * s
     return step

@@ -7,7 +7,7 @@ r |x| + sum r_i |b_i| |x_i|, where r is 1e-13 for doubles and a coarser column's
 is also aliased if e is under 1e-9 of its spread, which catches sums saved with 10 to 12 digits.
 
 Updates that do not know b get their tolerances from here too: `System.alias_tolerance` stands in
-for the rule, and `System.clearly_new` tells when it need not be asked.
+for the rule, and `clear_residual` tells when it need not be asked.
 """
 
 from collections import defaultdict
@@ -17,6 +17,7 @@ from typing import NamedTuple, cast
 import numpy as np
 from scipy.linalg import lapack
 
+from regformula.numerics.arrays import Numbers
 from regformula.numerics.triangle import Triangle, householder, upper
 
 # The two tolerances of the rank rule.
@@ -54,6 +55,16 @@ def column_norms(matrix: np.ndarray) -> np.ndarray:
     scaled = matrix / largest
     norms: np.ndarray = largest * np.sqrt(np.einsum("ij,ij->j", scaled, scaled))
     return norms
+
+
+def precisions(stored: np.ndarray | None, width: int) -> np.ndarray:
+    """Give each predictor's r in the rank rule, from the precision that it was stored with."""
+    return np.full(width, _ROUNDING) if stored is None else np.maximum(stored, _ROUNDING)
+
+
+def clear_residual(rounding: Numbers) -> Numbers:
+    """Give the residual norm past which a column of length 1 is far from aliased."""
+    return _CLEAR_RESIDUAL + _CLEAR_ROUNDING_MULTIPLE * rounding
 
 
 def by_length(items: Sequence[Sequence[int]]) -> Iterator[tuple[np.ndarray, np.ndarray]]:
@@ -149,7 +160,7 @@ class System:
         self.size, self.spread = size / self.scale, spread / self.scale
         self.precision = np.full(len(size), _ROUNDING)
         if triangle.precision is not None:
-            self.precision[:-1] = np.maximum(triangle.precision, _ROUNDING)
+            self.precision[:-1] = precisions(triangle.precision, len(size) - 1)
         # The length of each column's rounding error.
         self.rounding = self.precision * self.size
         # A residual sum of squares under this is rounding error: the fit is exact.
@@ -169,8 +180,7 @@ class System:
         `residual_norms` has each column's, on the fit and the earlier columns of its group.
         """
         rounding = self.rounding[groups].max(axis=1) + self.rounding[fit.kept].max(initial=0)
-        threshold = _CLEAR_RESIDUAL + _CLEAR_ROUNDING_MULTIPLE * rounding
-        is_new: np.ndarray = residual_norms.min(axis=1) > threshold
+        is_new: np.ndarray = residual_norms.min(axis=1) > clear_residual(rounding)
         return is_new
 
     def align(self, triangle: Triangle) -> np.ndarray:

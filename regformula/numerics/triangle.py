@@ -7,7 +7,7 @@ again, which serves chunks, folds and partitions alike.
 """
 
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 from functools import lru_cache, reduce
 from typing import NamedTuple
@@ -107,11 +107,30 @@ def qr_triangle(matrix: np.ndarray) -> np.ndarray:
     return upper(householder(matrix)[0][: matrix.shape[1]])
 
 
+def orthonormal(vectors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Give an orthonormal basis Q of each stack V of row vectors, and the triangle M in Q = M V.
+
+    The diagonal of M is one over each vector's residual norm on those before it.
+    """
+    count, width, length = vectors.shape
+    if width == 1:
+        mix = 1 / np.sqrt(np.vecdot(vectors, vectors))[..., None]
+        return vectors * mix, mix
+    if width > length:
+        return np.full_like(vectors, np.nan), np.full((count, width, width), np.nan)
+    basis, mix = np.empty_like(vectors), np.empty((count, width, width))
+    for i, stack in enumerate(vectors):
+        packed, tau = householder(stack.T.copy(order="F"))
+        inverse, singular = lapack.dtrtri(upper(packed[:width]))
+        basis[i], mix[i] = lapack.dorgqr(packed, tau)[0].T, np.nan if singular else inverse.T
+    return basis, mix
+
+
 def reduce_rows(
     chunks: Chunks, n: int, width: int, precision: np.ndarray | None = None
 ) -> Triangle:
     """Reduce the rows that `chunks()` yields. The chunks are overwritten."""
-    with all_threads() if width > 200 and n * width**2 > 1e9 else nullcontext():
+    with _threads_for(n, width):
         triangle = _reduce(chunks, n, width)
     return triangle if precision is None else replace(triangle, precision=precision)
 
@@ -137,6 +156,20 @@ def cross_products(Z: np.ndarray, weights: np.ndarray) -> np.ndarray:
     for rows in row_slices(len(weights), len(Z) + 2):
         products += (Z[:, rows] * weights[rows]) @ Z[:, rows].T
     return products
+
+
+def weighted_gram(Z: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Do the same in half the operations, for weights that are not negative."""
+    gram, roots = np.zeros((len(Z), len(Z))), np.sqrt(weights)
+    with _threads_for(len(weights), len(Z)):
+        for rows in row_slices(len(weights), len(Z) + 2):
+            weighted = Z[:, rows] * roots[rows]
+            gram += weighted @ weighted.T
+    return gram
+
+
+def _threads_for(n: int, width: int) -> AbstractContextManager[object]:
+    return all_threads() if width > 200 and n * width**2 > 1e9 else nullcontext()
 
 
 def _reduce(chunks: Chunks, n: int, width: int) -> Triangle:

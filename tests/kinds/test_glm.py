@@ -9,6 +9,10 @@ import pytest
 from scipy import optimize
 
 import regformula as rf
+from regformula.kinds.glm import scorer as glm_scorer
+from regformula.protocols.scorer import one_move_away
+from regformula.selection.run import Run
+from regformula.selection.search import origin_of
 from tests.support import quiet
 
 LINKS = {
@@ -64,6 +68,59 @@ def test_every_candidate_scores_as_its_refit(family, seed):
             subsets = (s for size in range(4) for s in itertools.combinations(TERMS, size))
             least = min(rf.AIC(fit(frozenset(terms))) for terms in subsets)
             assert rf.AIC(rf.best_subsets(fit(frozenset(TERMS))).best) == pytest.approx(least)
+
+
+HARD_COLUMNS = {
+    "plain": lambda d: d,
+    "a sum": lambda d: d.assign(u=d.x + d.z),
+    "a level": lambda d: d.assign(u=1.0 * (d.g == "q")),
+    "a constant": lambda d: d.assign(u=0.1),
+    "nearly a copy": lambda d: d.assign(u=d.x + 1e-5 * d.u),
+    "a rounded sum": lambda d: d.assign(u=d.x + d.z).astype({"u": "float32"}),
+    "far units": lambda d: d.assign(u=1e200 * d.u, z=1.7e9 + d.z),
+    "separation": lambda d: d.assign(u=1.0 * (d.y == 0) * (d.u > 0.5)),
+}
+
+
+def walk(columns, family, seed):
+    """Score the neighbours of models along a random path, on a bootstrap sample if the seed is odd.
+
+    Yields their scores, and those of fresh fits by IRLS.
+    """
+    rng = np.random.default_rng(seed)
+    data, arguments = strong_effects(family, seed // 2)
+    data = columns(data.assign(u=rng.normal(size=len(data)), v=rng.normal(size=len(data))))
+    fit = rf.glm(f"y ~ {int(seed % 3 > 0)} + x + z + g + u + v", data, family, **arguments)
+    search = origin_of(rf.select(fit, criterion="p").best).search
+    rows, blocks = search.design.rows, search.scope.full_blocks
+    if seed % 2:
+        rows = rows.take(np.sort(rng.integers(rows.n, size=rows.n)))
+    fast, slow, base = Run(search, rows).scorer, Run(search, rows).scorer, set(blocks)
+    for move in rng.integers(len(blocks), size=4):
+        model = [block for block in blocks if block in base]
+        moves = model, range(len(model)), [block for block in blocks if block not in base]
+        yield fast.around(*moves), slow.many([model, *one_move_away(*moves)])
+        base ^= {blocks[move]}
+
+
+@pytest.mark.parametrize("case", HARD_COLUMNS)
+@pytest.mark.parametrize("family", [rf.binomial(), rf.poisson(), rf.Gamma("log")], ids=name_of)
+def test_rounds_that_start_from_each_other_score_as_fresh_fits(family, case):
+    first = 2 * list(HARD_COLUMNS).index(case)
+    with quiet(), np.errstate(all="ignore"):
+        for seed in (first, first + 3):
+            for fast, slow in walk(HARD_COLUMNS[case], family, seed):
+                np.testing.assert_array_equal(fast.rank, slow.rank)
+                np.testing.assert_allclose(fast.neg2_log_lik, slow.neg2_log_lik, atol=1e-5)
+
+
+@pytest.mark.parametrize("method", ["backward", "forward", "both"])
+def test_a_plain_search_needs_no_irls(method, monkeypatch):
+    data, _ = strong_effects(rf.binomial(), 0)
+    selected = rf.select("y ~ x + z + g + o", data, family="binomial", method=method)
+    run = Run(origin_of(selected.best).search)
+    monkeypatch.delattr(glm_scorer._GlmFitter, "solve")
+    assert run.trail().winner.labels == selected.best.terms
 
 
 def test_a_strong_term_enters_under_the_log_link():

@@ -1,13 +1,16 @@
-"""Fits the generalized linear models one move away from a fitted one, all together.
+"""Fits the generalized linear models one move away from a peak, all together.
 
-Each candidate starts from the quadratic approximation at the current fit, which also gives its
-approximate inverse Hessian. Limited-memory BFGS corrects that from there, so an iteration needs
-only predictors and gradients, which are two matrix products for a whole batch of candidates.
+Each candidate starts from the quadratic approximation at the peak, which also gives its approximate
+inverse Hessian: the peak's own, less the directions that a drop takes away or plus those that an
+addition brings. Limited-memory BFGS corrects that from there, so an iteration needs only predictors
+and gradients, which are two matrix products for a whole batch of candidates.
 
 A result counts only once it is shown to be the optimum. The log-likelihood must be concave, so that
 a level point is the peak. A gradient also vanishes where means run to an edge, but so does the
 curvature there: if each row keeps at least a share c of the curvature that it has in the current
 fit, a Newton step can gain at most 1/c times what the current fit's Hessian predicts.
+
+In shapes, g counts candidates, d a move's directions, k the peak's parameters and n the rows.
 """
 
 from collections.abc import Iterator, Sequence
@@ -15,12 +18,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from regformula.kinds.glm.irls import IrlsFit
+from regformula.kinds.glm.peak import Peak, Standardised
 from regformula.kinds.glm.problem import Problem
 from regformula.numerics.arrays import Numbers
-from regformula.numerics.moves import Moves, additions, drops
-from regformula.numerics.quasi_newton import dots, quasi_newton_steps
-from regformula.numerics.system import Solution, System
+from regformula.numerics.quasi_newton import quasi_newton_steps
+from regformula.numerics.system import by_length, clear_residual
+from regformula.numerics.triangle import orthonormal
 
 # A candidate that is slower than this is separated or far away, and is left to IRLS.
 _ITERATIONS = 12
@@ -29,139 +32,155 @@ _TOLERANCE = 1e-6
 # The most that may be left to gain, by the bound above.
 _BOUND = 1e-3
 _BATCH_CELLS = 2**16
+# The error of a projection on the peak's columns, over their condition number.
+_PROJECTION_ERROR = 1e-14
+
+type Groups = Sequence[Sequence[int]]
 
 
-class _Base(NamedTuple):
-    """The current fit, as its candidates need it."""
+class _Batch(NamedTuple):
+    """Moves of one sign and width. Their parameters are the peak's, then any that they add."""
 
-    system: System
-    solution: Solution
-    columns: np.ndarray  # the kept ones, standardised
-    inverse_information: np.ndarray  # by row
-    dispersion: float
+    positions: np.ndarray
+    parameters: np.ndarray  # (g, k) for drops and (g, k + d) for additions
+    directions: np.ndarray  # (g, d, parameters)
+    # The rows of the standardised `X` that each adds, and their values. A drop has none.
+    own: np.ndarray
+    added: np.ndarray
+
+    def take(self, some: np.ndarray) -> _Batch:
+        return _Batch(*[array[some] for array in self])
 
 
 class Settled(NamedTuple):
-    """A candidate that is shown to be at its peak."""
+    """Candidates that are shown to be at their peaks."""
 
-    position: int  # among the drops, then the additions
+    positions: np.ndarray  # among the drops, then the additions
     rank_change: int
-    deviance: float
-    constant: float
-    slopes: np.ndarray
+    deviances: np.ndarray
+    parameters: np.ndarray  # for every row of the standardised `X`
 
 
 def fit_candidates(
-    problem: Problem,
-    fit: IrlsFit,
-    width: int,
-    dropped: Sequence[Sequence[int]],
-    added: Sequence[Sequence[int]],
+    data: Standardised, peak: Peak, dropped: Groups, added: Groups
 ) -> Iterator[Settled]:
-    """Yield the candidates that settle.
-
-    The model has the problem's first `width` predictors. `dropped` and `added` are groups of them.
-    """
-    if not (problem.family.concave and fit.sound):
-        return
-    triangle, working_weights = problem.linearised(fit.eta, fit.mu)
-    system = System(triangle, problem.intercept)
-    solution = system.solve(range(width))
-    step = min(max(8, _BATCH_CELLS // len(problem.y)), 64)
-    shared = _standardised(problem, system, solution.kept)
-    dispersion = 1.0 if problem.family.fixed_dispersion else fit.pearson / len(problem.y)
-    base = _Base(system, solution, shared, problem.weights / working_weights, dispersion)
-    for first, batches in (
-        (0, drops(system, solution, range(width), dropped)),
-        (len(dropped), additions(system, solution, added)),
-    ):
-        for batch in batches:
-            for start in range(0, len(batch.positions), step):
-                part = batch.take(slice(start, start + step))
-                for settled in _advance(problem, base, part):
-                    yield settled._replace(position=first + settled.position)
+    """Drop or add each group of rows of `X`, and yield the candidates that settle."""
+    size = min(max(8, _BATCH_CELLS // len(peak.score)), 64)
+    for batch in _drops(peak, dropped, size):
+        yield from _advance(data.problem, peak, batch, sign=-1)
+    for positions, own in _stacks(added, size):
+        batch = _additions(data, peak, len(dropped) + positions, own)
+        yield from _advance(data.problem, peak, batch, sign=1)
 
 
-def _standardised(problem: Problem, system: System, columns: np.ndarray) -> Numbers:
-    X = problem.X[columns]
-    X -= system.center[columns, None]
-    X /= system.scale[columns, None]
-    return X
+def _stacks(groups: Groups, size: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Stack groups of one width, so many at a time. Empty groups are passed over."""
+    for positions, stack in by_length(groups):
+        for first in range(0, len(stack) if stack.size else 0, size):
+            yield positions[first : first + size], stack[first : first + size]
 
 
-def _advance(problem: Problem, base: _Base, moves: Moves) -> Iterator[Settled]:
-    system, solution, shared, _, dispersion = base
-    family, y, weights = problem.family, problem.y, problem.weights
-    count, d, k = moves.along.shape
-    # A candidate's parameters are the constant, the model's slopes, then its own added slopes.
-    own = np.empty((count, 0), dtype=int) if moves.columns is None else moves.columns
-    added = _standardised(problem, system, own.ravel()).reshape(count, own.shape[1], len(y))
-    directions = np.zeros((count, d, 1 + k + own.shape[1]))
-    directions[:, :, 1 : 1 + k] = moves.along @ solution.inverse.T
-    if moves.mix is not None:
-        directions[:, :, 1 : 1 + k] = -moves.mix @ directions[:, :, 1 : 1 + k]
-        directions[:, :, 1 + k :] = moves.mix
-    covariance = np.zeros((directions.shape[2],) * 2)
-    covariance[0, 0] = 1 / system.root_weight**2 if problem.intercept else 0
-    covariance[1 : 1 + k, 1 : 1 + k] = solution.inverse @ solution.inverse.T
-    theta = moves.sign * np.einsum("gd,gdp->gp", moves.effects, directions)
-    theta[:, 1 : 1 + k] += solution.slopes
-    theta *= system.scale[-1]
-    theta[:, 0] = system.center[-1]
+def _drops(peak: Peak, groups: Groups, size: int) -> Iterator[_Batch]:
+    """Start each drop, but for those whose place an aliased column might take."""
+    place = {row: i for i, row in enumerate(peak.kept.tolist())}
 
-    positions, has_offset = moves.positions, problem.offset.any()
+    def places(group: Sequence[int]) -> list[int]:
+        for aliased, parts in peak.aliases.items():
+            if aliased not in group and not parts.isdisjoint(group):
+                return []
+        return [place[row] for row in group if row in place]
+
+    for positions, stack in _stacks(list(map(places, groups)), size):
+        # In units in which the covariance is the identity, a drop is a projection.
+        along, mix = orthonormal(peak.root[stack])
+        directions = along @ peak.root.T
+        effects = np.matvec(mix, peak.parameters[stack])
+        start = peak.parameters - np.vecmat(effects, directions)
+        yield _Batch(positions, start, directions, stack[:, :0], np.empty((len(stack), 0, 0)))
+
+
+def _additions(data: Standardised, peak: Peak, positions: np.ndarray, own: np.ndarray) -> _Batch:
+    """Start each addition, but for those that may be partly aliased."""
+    added, root_weights = data.problem.X[own], np.sqrt(peak.weights)
+    columns = added.reshape(own.size, -1)
+    along = (columns * peak.weights) @ peak.Z.T @ peak.root
+    slopes = along @ peak.root.T
+    residuals = slopes @ peak.Z
+    np.subtract(columns, residuals, out=residuals)
+    residuals *= root_weights
+    lengths = np.sqrt(np.vecdot(along, along) + np.vecdot(residuals, residuals)).reshape(own.shape)
+    basis, mix = orthonormal(residuals.reshape(added.shape))
+    # Move each new parameter, and let the peak's follow as they would.
+    directions = np.concatenate([-mix @ slopes.reshape(*own.shape, len(peak.kept)), mix], axis=2)
+    start = np.vecmat(basis @ (peak.score / root_weights), directions)
+    start[:, : len(peak.kept)] += peak.parameters
+
+    own_parts = 1 / np.abs(mix.diagonal(axis1=1, axis2=2) * lengths)
+    rounding = data.rounding[own].max(axis=1) + data.rounding[peak.kept].max(initial=0)
+    condition = np.abs(peak.root).max(initial=0) * np.sqrt(peak.weights.sum())
+    is_new = own_parts.min(axis=1) > clear_residual(rounding) + _PROJECTION_ERROR * condition
+    batch = _Batch(positions, start, directions, own, added)
+    return batch if is_new.all() else batch.take(is_new)
+
+
+def _advance(problem: Problem, peak: Peak, batch: _Batch, sign: int) -> Iterator[Settled]:
+    """Take a batch uphill, and yield its candidates as they settle."""
+    family, k, parameters = problem.family, len(peak.kept), batch.parameters
+    covariance = np.zeros((parameters.shape[1],) * 2)
+    covariance[:k, :k] = peak.root @ peak.root.T
+    has_offset = problem.offset.any()
     history: list[tuple[np.ndarray, np.ndarray]] = []
-    step = previous = theta
-    for iteration in range(_ITERATIONS):
-        eta = theta[:, 1 : 1 + k] @ shared
-        eta += theta[:, :1]
+    step = previous = parameters
+    for iteration in range(_ITERATIONS if len(parameters) else 0):
+        eta = parameters[:, :k] @ peak.Z
         if has_offset:
             eta += problem.offset
-        if added.size:
-            eta += np.einsum("gd,gdn->gn", theta[:, 1 + k :], added)
+        if sign > 0:
+            eta += np.einsum("gd,gdn->gn", parameters[:, k:], batch.added)
         mu = family.curves.mean(eta)
-        score = family.score(y, eta, mu)
-        score *= weights
-        gradient = np.column_stack(
-            [score.sum(axis=1), score @ shared.T, np.einsum("gn,gdn->gd", score, added)]
-        )
+        score = family.score(problem.y, eta, mu)
+        score *= problem.weights
+        gradient = score @ peak.Z.T
+        if sign > 0:
+            gradient = np.concatenate([gradient, np.matvec(batch.added, score)], axis=1)
         if iteration:
             history.append((step, previous - gradient))
-        step = quasi_newton_steps(gradient, history, covariance, moves.sign, directions)
-        fall = dots(gradient, step)[:, 0]
-        done = np.abs(fall) < _TOLERANCE * dispersion
-        theta = theta + step
-        if done.any():
+        first_hessian = covariance, sign, batch.directions
+        step, previous = quasi_newton_steps(gradient, history, *first_hessian), gradient
+        parameters, fall = parameters + step, np.vecdot(gradient, step)
+        if fall.min() >= _TOLERANCE * peak.dispersion:
+            continue
+        going = fall > 0
+        done = (np.abs(fall) < _TOLERANCE * peak.dispersion).nonzero()[0]
+        if len(done):
             # An overshoot teaches BFGS a huge curvature, and with it a tiny step far from the top.
-            plain = quasi_newton_steps(gradient, [], covariance, moves.sign, directions)
-            for i in np.flatnonzero(done):
-                deviance = _if_optimal(problem, base, eta[i], mu[i], gradient[i] @ plain[i])
-                if deviance is None:
-                    done[i] = False
-                    continue
-                columns = np.append(solution.kept, own[i])
-                slopes = np.zeros(len(problem.X))
-                slopes[columns] = theta[i, 1:] / system.scale[columns]
-                constant = theta[i, 0] - slopes @ system.center[:-1]
-                yield Settled(positions[i], moves.rank_change, deviance - fall[i], constant, slopes)
-        going = ~done & (fall > 0)
-        if not going.any():
+            plain_fall = np.vecdot(gradient, quasi_newton_steps(gradient, [], *first_hessian))
+            deviances = _if_optimal(problem, peak, eta[done], mu[done], plain_fall[done])
+            is_optimal = np.isfinite(deviances)
+            done = done[is_optimal]
+            going[done] = False
+            on_all = np.zeros((len(done), len(problem.X)))
+            on_all[:, peak.kept] = parameters[done, :k]
+            if sign > 0:
+                np.put_along_axis(on_all, batch.own[done], parameters[done, k:], axis=1)
+            change = sign * batch.directions.shape[1]
+            yield Settled(batch.positions[done], change, deviances[is_optimal] - fall[done], on_all)
+        left = going.nonzero()[0]
+        if not len(left):
             return
-        previous = gradient
-        if not going.all():
-            positions, theta, step, previous, directions, own, added = (
-                array[going] for array in (positions, theta, step, previous, directions, own, added)
-            )
-            history = [(s[going], change[going]) for s, change in history]
+        batch, parameters = batch.take(left), parameters[left]
+        step, previous = step[left], previous[left]
+        history = [(s[left], change[left]) for s, change in history]
 
 
 def _if_optimal(
-    problem: Problem, base: _Base, eta: np.ndarray, mu: np.ndarray, predicted_fall: float
-) -> float | None:
-    """Give the deviance of a fit, if it is shown to be at its peak."""
+    problem: Problem, peak: Peak, eta: np.ndarray, mu: np.ndarray, predicted_falls: np.ndarray
+) -> Numbers:
+    """Give the deviance of each fit that is shown to be at its peak, and NaN for the others."""
     family = problem.family
-    deviance = float(family.deviance(problem.y, mu, problem.weights))
-    least_share = (family.information(eta, mu) * base.inverse_information).min()
-    dispersion = 1.0 if family.fixed_dispersion else min(base.dispersion, deviance / len(eta))
-    allowed = min(10 * _TOLERANCE, _BOUND * least_share) * dispersion
-    return deviance if predicted_fall < allowed and np.isfinite(deviance) else None
+    deviances = family.deviance(problem.y, mu, problem.weights)
+    least_shares = (family.information(eta, mu) * (problem.weights / peak.weights)).min(axis=1)
+    allowed = np.minimum(10 * _TOLERANCE, _BOUND * least_shares)
+    if not family.fixed_dispersion:
+        allowed *= np.minimum(peak.dispersion, deviances / len(problem.y))
+    return np.where(predicted_falls < allowed, deviances, np.nan)

@@ -82,7 +82,7 @@ def _is_above(deviance: float, other: float, epsilon: float = _TOLERANCE) -> boo
 def _full_steps(problem: Problem, start: np.ndarray | None) -> tuple[Ending, Point]:
     """Follow R's path. Also gives the best point along it."""
     family, y, prior = problem.family, problem.y, problem.weights
-    eta = family.curves.predictor(family.distribution.start(y, prior)) if start is None else start
+    eta = problem.usual_start() if start is None else start
     if start is None and not np.isfinite(eta).all():
         eta = _flat_start(problem)
     mu = family.curves.mean(eta)

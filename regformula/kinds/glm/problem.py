@@ -35,10 +35,16 @@ class Problem(NamedTuple):
         X, precision = frame.matrix(blocks), column_precisions(blocks, frame.codings)
         return cls(family, X, frame.y, frame.prior_weights, frame.offsets, intercept, precision)
 
-    def first(self, width: int) -> Problem:
-        """Keep the first so many predictors."""
-        precision = None if self.precision is None else self.precision[:width]
-        return self._replace(X=self.X[:width], precision=precision)
+    def merged(self, firsts: np.ndarray) -> Problem:
+        """Make one row, of their total weight, of each run of equal rows that starts at these."""
+        if len(firsts) == len(self.y):
+            return self
+        X, weights = self.X.take(firsts, axis=1), np.add.reduceat(self.weights, firsts)
+        return self._replace(X=X, y=self.y[firsts], weights=weights, offset=self.offset[firsts])
+
+    def usual_start(self) -> np.ndarray:
+        """Give the linear predictor of R's starting means."""
+        return self.family.curves.predictor(self.family.distribution.start(self.y, self.weights))
 
     def linearised(self, eta: np.ndarray, mu: np.ndarray) -> tuple[Triangle, np.ndarray]:
         """Reduce the weighted least-squares problem at a fit. Also gives its weights."""
