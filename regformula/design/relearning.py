@@ -125,8 +125,10 @@ class Relearning:
             frame, used=None, y=y, weights=weights, offset=offset, trials=trials, times=times
         )
         rows = replace(whole.take(frame.positions), place=frame.place)
-        # A training part may have only some of the observations that a row stands for.
-        return replace(rows, weights=frame.weights) if self.reader.weights_are_counts else rows
+        # A training part may have only some of the observations that a row stands for,
+        # and a resample may have several copies of a matched set.
+        has_own_weights = self.reader.weights_are_counts or frame.copies is not None
+        return replace(rows, weights=frame.weights) if has_own_weights else rows
 
 
 def _recoded(coding: Coding, value: Value) -> Coding:

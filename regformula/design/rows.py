@@ -8,7 +8,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Literal, Self
+from typing import Literal, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -81,6 +81,18 @@ class Encoding:
     # Of a response given as labels: its levels, and whether they have an order.
     classes: tuple[str, ...]
     ordered: bool
+
+
+class Resample(NamedTuple):
+    """A draw with replacement from a table's rows, in a form that any variables of it can take."""
+
+    # By row of the table: how often it counts towards knots and the like.
+    times: np.ndarray
+    # By row of the table, if the draw changes each row's weight instead of repeating the row.
+    weights: np.ndarray | None = None
+    # As a `Frame` has them.
+    originals: np.ndarray | None = None
+    copies: np.ndarray | None = None
 
 
 class Rows(ABC):
@@ -174,6 +186,8 @@ class Frame(Rows):
     copies: np.ndarray | None = None
     # Under na.exclude: the rows that are incomplete or have no weight. Their values by row are NaN.
     excluded: np.ndarray | None = None
+    # The bootstrap sample that these rows are, or are a training part of.
+    resample: Resample | None = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "n", len(self.y))
@@ -249,8 +263,24 @@ class Frame(Rows):
         held_out[self.positions] = 1 - (1 - held_out[self.positions]) * counts / self.prior_weights
         return self.without(held_out)
 
+    def resampled(self, resample: Resample) -> Frame:
+        times = resample.times[self.positions]
+        if resample.weights is None:
+            return replace(self.take(np.repeat(np.arange(self.n), times)), resample=resample)
+        rows = self.take(np.flatnonzero(times))
+        return replace(
+            rows,
+            weights=resample.weights[rows.positions],
+            originals=resample.originals,
+            copies=resample.copies,
+            resample=resample,
+        )
+
     def evaluator(self, names: Sequence[str], states: States) -> Evaluator:
         rows = None if self.visible is None else np.flatnonzero(self.visible)
+        if self.resample is not None:
+            rows = np.arange(len(self.index)) if rows is None else rows
+            rows = np.repeat(rows, self.resample.times[rows])
         return Evaluator(self.source, states, rows=rows)
 
     def reevaluated(self, relearning: Reevaluation, encoding: Encoding) -> Frame:
@@ -267,6 +297,7 @@ class Frame(Rows):
         return Frame(
             self.encoding, self.values, self.source, used, self.y[rows], weights, offset, trials,
             times, self.incomplete, None, self.shuffled, self.held_out, self.relearning,
+            copies=self.copies, resample=self.resample,
         )  # fmt: skip
 
     def recoded(self, codings: Codings) -> Frame:

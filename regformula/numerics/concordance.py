@@ -12,7 +12,7 @@ from regformula.numerics.arrays import Numbers, sums_by
 from regformula.numerics.risk_sets import RiskSets, tied_ranks
 
 # Equal rows can get predictors that differ by rounding.
-_TIED_RISKS = 1e-13
+TIED_RISKS = 1e-13
 
 
 class Pairs(NamedTuple):
@@ -34,7 +34,7 @@ class Pairs(NamedTuple):
 
 def count_pairs(sets: RiskSets, weights: np.ndarray, risk: np.ndarray, *, by_both: bool) -> Pairs:
     """Count each pair under its survivor, or `by_both` its rows, as the standard error needs."""
-    ranks, events = tied_ranks(risk, _TIED_RISKS)[0], sets.events
+    ranks, events = tied_ranks(risk, TIED_RISKS)[0], sets.events
     # A row outlives the events of these moments.
     first, stop = sets.first, sets.stop.copy()
     stop[events] -= 1

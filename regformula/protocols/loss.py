@@ -1,8 +1,8 @@
 """How far predictions miss rows that their models have not seen."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -12,6 +12,8 @@ from regformula.numerics.arrays import Numbers
 
 # By name, one value for each model.
 type Measures = dict[str, np.ndarray]
+# Fits the model's own kind to some parts' rows together, with one column, and gives its slope.
+type Refit = Callable[[Sequence[tuple[Frame, np.ndarray]]], float]
 
 _MODELS_AT_ONCE = 256
 
@@ -44,10 +46,10 @@ class Predictor(NamedTuple):
         )
 
     def of_rows(self, frame: Frame) -> np.ndarray:
-        """Give all the predictors at once, for models that have one for each row."""
+        """Give all the predictors at once. The last axis is of rows."""
         parts = frame.coded_parts(self.blocks)
-        eta = np.hstack([self.slopes @ (X - self.center[:, None]) for _, X in parts])
-        return np.asarray(eta + self.level[:, None] + frame.offsets)
+        eta = np.concatenate([self.slopes @ (X - self.center[:, None]) for _, X in parts], axis=-1)
+        return np.asarray(eta + self.level[..., None] + frame.offsets)
 
 
 class Baseline(NamedTuple):
@@ -60,6 +62,52 @@ class Baseline(NamedTuple):
     training: Rows | None = None
     # If not, only the deviance is wanted.
     all_measures: bool = True
+
+
+class HeldOut(NamedTuple):
+    """A fold's rows, or a partition's share of them, coded as their predictor needs."""
+
+    rows: Frame
+    predictor: Predictor
+    baseline: Baseline
+    # Where the rows are among all that are validated.
+    places: np.ndarray
+    # Which fold it is, from 0.
+    repeat: int = 0
+    number: int = 0
+
+    @property
+    def eta(self) -> Numbers:
+        """Give the linear predictors of the only model."""
+        return self.predictor.of_rows(self.rows)[0]
+
+
+class Tested(Protocol):
+    """All the held-out rows of a validation."""
+
+    @property
+    def size(self) -> float:
+        """Give that of every baseline."""
+
+    @property
+    def repeats(self) -> int: ...
+
+    def map[T](self, function: Callable[[HeldOut], T]) -> list[T]:
+        """Apply a function to each part: one pass over the data."""
+
+
+class Parts(NamedTuple):
+    """Held-out rows that are at hand, and make one repeat."""
+
+    parts: Sequence[HeldOut]
+    repeats: int = 1
+
+    @property
+    def size(self) -> float:
+        return self.parts[0].baseline.size
+
+    def map[T](self, function: Callable[[HeldOut], T]) -> list[T]:
+        return [function(part) for part in self.parts]
 
 
 class Loss(ABC):
@@ -80,8 +128,23 @@ class Loss(ABC):
     def pooled(self, sums: np.ndarray, size: float, repeats: int) -> Measures:
         """Give at least the measures in `names`, and `deviance`."""
 
+    def errors(self, tested: Tested) -> Measures:
+        sums = np.sum(tested.map(self._sums_of), axis=0)
+        return self.pooled(sums, tested.size, tested.repeats)
+
+    def _sums_of(self, part: HeldOut) -> np.ndarray:
+        return self.sums(part.rows, part.predictor, part.baseline)
+
     @abstractmethod
-    def by_row(self, frame: Frame, predictor: Predictor, baseline: Baseline) -> Numbers:
+    def further_measures(self, tested: Tested, refit: Refit) -> dict[str, float]:
+        """Give one model's discrimination and calibration, which no search needs."""
+
+    @abstractmethod
+    def predictions(self, part: HeldOut) -> dict[str, Numbers]:
+        """Give one model's columns for users: `observed`, `predicted`, and any others."""
+
+    @abstractmethod
+    def by_row(self, part: HeldOut) -> Numbers:
         """Share out among the rows the sum behind the decisive measure: an array row a model."""
 
     def influence(

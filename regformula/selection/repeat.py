@@ -9,12 +9,13 @@ import numpy as np
 
 from regformula.design.design import Design
 from regformula.design.relearning import relearned
-from regformula.design.rows import Frame, Holdouts, Rows
+from regformula.design.rows import Frame, Rows
 from regformula.errors import ModelError, silenced, warn
 from regformula.language.terms import Formula
 from regformula.progress import progress
+from regformula.protocols.estimates import Estimates
 from regformula.protocols.loss import Predictor
-from regformula.protocols.scorer import Fold
+from regformula.protocols.scorer import Blocks, Fold
 from regformula.selection.outcome import picked
 from regformula.selection.run import Run
 from regformula.selection.scope import Candidate
@@ -22,6 +23,22 @@ from regformula.selection.search import START, Origin
 from regformula.selection.widening import extended, with_candidates
 from regformula.validation.coverage import Coverage
 from regformula.validation.splits import Splits
+
+
+class Trained(NamedTuple):
+    """A model of some training rows, and which other rows it can predict."""
+
+    predictor: Predictor
+    coverage: Coverage
+
+    @classmethod
+    def of(cls, training: Rows, blocks: Blocks, estimates: Estimates) -> Trained:
+        predictor = estimates.predictor(blocks, training.relearning)
+        return cls(predictor, Coverage.of_fit(training, blocks, estimates.span))
+
+
+# Runs a search, and gives some of its models under keys of its own.
+type Take = Callable[[Run], Mapping[int, Candidate]]
 
 
 class Repeated(NamedTuple):
@@ -70,18 +87,21 @@ class Repeater:
         earlier = self._earlier.values()
         return len(earlier) == len(self._search.earlier) and all(each.is_whole for each in earlier)
 
-    def _rows_without(self, holdouts: Holdouts) -> Rows:
-        design = self.design
-        return relearned(design.formula, design.inputs, design.rows.without(holdouts))
+    def _rows_like(self, training: Rows) -> Rows:
+        """Draw and hold out the design's rows as some others of their table have been."""
+        design, rows = self.design, self.design.rows
+        if isinstance(training, Frame) and training.resample is not None:
+            rows = rows.in_memory("The bootstrap").resampled(training.resample)
+        return relearned(design.formula, design.inputs, rows.without(training.holdouts))
 
     def run(self, training: Rows) -> Run:
         """Set the search up on some of the design's rows, after repeating those before it."""
-        chosen, holdouts, plan = {}, training.holdouts, self._search.plan
+        chosen, outer, plan = {}, training, self._search.plan
         for name, earlier in self._earlier.items():
-            run = earlier.run(earlier._rows_without(holdouts))
+            run = earlier.run(earlier._rows_like(outer))
             chosen[name] = run.search.scope.formula_of(picked(run, earlier._pick))
-            if name == START and run.training.holdouts is not holdouts:
-                training = self._rows_without(run.training.holdouts)
+            if name == START and run.training.holdouts is not outer.holdouts:
+                training = self._rows_like(run.training)
         given = {START: plan.start, **chosen}
 
         def widen(additions: Formula) -> Design:
@@ -125,15 +145,19 @@ class Repeater:
         for problem in list(problems)[:1]:
             warn(f"In a training part: {problem}")
 
-    def on_folds(
-        self, splits: Splits, take: Callable[[Run], Mapping[int, Candidate]] | None = None
-    ) -> Repeated:
-        """Search each training part. By default, take the one model that was picked, as key 0."""
+    def trained(self, run: Run, take: Take | None = None) -> dict[int, Trained]:
+        """Search, and fit what is taken: by default the one model that was picked, as key 0."""
+        models = {0: picked(run, self._pick)} if take is None else take(run)
+        return {
+            key: Trained.of(run.training, run.search.scope.blocks(model), run.estimates(model))
+            for key, model in models.items()
+        }
+
+    def on_folds(self, splits: Splits, take: Take | None = None) -> Repeated:
+        """Search each training part."""
         predictors: dict[int, dict[Fold, Predictor]] = defaultdict(dict)
         coverages: dict[int, dict[Fold, Coverage]] = defaultdict(dict)
         for fold, run in self._runs(splits):
-            for key, model in ({0: picked(run, self._pick)} if take is None else take(run)).items():
-                blocks, estimates = run.search.scope.blocks(model), run.estimates(model)
-                predictors[key][fold] = estimates.predictor(blocks, run.training.relearning)
-                coverages[key][fold] = Coverage.of_fit(run.training, blocks, estimates.span)
+            for key, model in self.trained(run, take).items():
+                predictors[key][fold], coverages[key][fold] = model
         return Repeated(predictors, splits.within(coverages.values()))

@@ -21,6 +21,9 @@ from regformula.errors import counted
 from regformula.language.terms import Term, term_label
 from regformula.numerics.span import Span
 
+# Validation is refused if it must leave out more than this share of its rows, and this many.
+_MOST_LOST_SHARE, _MOST_LOST_ROWS = 0.1, 3
+
 
 class Cause(NamedTuple):
     """A term, and its level or cell that no training row has, if that is the trouble."""
@@ -38,6 +41,16 @@ class Cause(NamedTuple):
                 f"{rows} left out: the training rows cannot tell the effect of {self.term} there."
             )
         return f"{rows} with {self.term} = {self.level!r} left out: it is in one fold only."
+
+
+def too_many_lost(count: float, n: float) -> bool:
+    """Tell whether, with so many of n rows left out, the rest would not speak for a model."""
+    return count > max(_MOST_LOST_SHARE * n, _MOST_LOST_ROWS)
+
+
+def absent_classes(response: str, classes: Sequence[str], counts: np.ndarray) -> dict[int, Cause]:
+    """Name, by their number, the classes that have a count of 0."""
+    return {i: Cause(response, classes[i]) for i in np.flatnonzero(counts == 0).tolist()}
 
 
 def crossings(terms: Iterable[Term], codings: Codings) -> list[Term]:

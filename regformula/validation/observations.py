@@ -5,6 +5,8 @@ class from a cell and leave those of the others, which makes any model look wors
 A row of a matched set says nothing apart from the others.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
 from regformula import limits
@@ -33,6 +35,12 @@ def rows_of_observations(design: Design) -> np.ndarray | None:
             "divide them by their mean."
         )
     return np.repeat(np.arange(len(weights)), weights.astype(int))
+
+
+def with_observation_numbers(frame: Frame, owners: np.ndarray) -> Frame:
+    """Give a scheme the observations to cut. It goes by their own numbers, not their rows'."""
+    numbers = np.arange(len(owners)) if frame.originals is None else frame.originals
+    return replace(frame.take(owners), used=numbers)
 
 
 def matched_sets(design: Design) -> np.ndarray | None:

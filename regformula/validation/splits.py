@@ -2,9 +2,9 @@
 
 import copy
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property, partial, reduce
+from functools import partial, reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -24,19 +24,28 @@ from regformula.language.terms import Term
 from regformula.numerics.arrays import Numbers
 from regformula.numerics.least_squares import least_squares
 from regformula.numerics.triangle import Triangle, merge
-from regformula.protocols.loss import Baseline, Loss, Measures, Predictor
+from regformula.protocols.loss import Baseline, HeldOut, Loss, Measures, Predictor, Tested
 from regformula.protocols.scorer import WHOLE_SCOPE, Fold, FoldTriangles
-from regformula.validation.coverage import Cause, Coverage, crossings, empty_cells
-from regformula.validation.observations import observation_counts, rows_of_observations
-from regformula.validation.schemes import Scheme
+from regformula.validation.coverage import (
+    Coverage,
+    absent_classes,
+    crossings,
+    empty_cells,
+    too_many_lost,
+)
+from regformula.validation.observations import (
+    observation_counts,
+    rows_of_observations,
+    with_observation_numbers,
+)
+from regformula.validation.scheme import Scheme
 from regformula.validation.splitter import Gap, Splitter, Tally
-
-# Validation is refused if it must leave out more than this share of its rows, and this many.
-_MOST_LOST_SHARE, _MOST_LOST_ROWS = 0.1, 3
 
 
 def _is_training(scheme: Scheme, fold: Fold, frame: Frame) -> Numbers:
-    return scheme.assign(frame)[fold.repeat] != fold.number
+    is_training = np.ones(frame.n, dtype=bool)
+    is_training[scheme.cut(frame).held_out.get(fold, [])] = False
+    return is_training
 
 
 def _united[Key](pairs: Iterable[tuple[Key, np.ndarray]]) -> dict[Key, np.ndarray]:
@@ -51,14 +60,19 @@ def _n_classes(design: Design, rows: Rows) -> int:
     return len(rows.encoding.classes) if design.inputs.reader.needs_every_class else 0
 
 
-class HeldOut(NamedTuple):
-    """The rows of a fold that count in the measures, and what predicts them."""
+class _Predicted(NamedTuple):
+    """The rows of some splits that count in the measures, and what predicts each fold."""
 
-    fold: Fold
-    places: np.ndarray  # among the rows of the splits
-    rows: Frame
-    predictor: Predictor
-    baseline: Baseline
+    rows: Rows
+    splitter: Splitter
+    predictors: Mapping[Fold, Predictor]
+    baselines: Mapping[Fold, Baseline]
+    size: float
+    repeats: int
+
+    def map[T](self, function: Callable[[HeldOut], T]) -> list[T]:
+        each = partial(self.splitter.map_held_out, function, self.predictors, self.baselines)
+        return [result for results in self.rows.map(each) for result in results]
 
 
 class Splits:
@@ -80,8 +94,7 @@ class Splits:
 
         Splits whose errors are not `reported`, such as inner folds, may lose all rows but one.
         """
-        self.scheme, self.rows = scheme, design.rows
-        self._most_lost = _MOST_LOST_SHARE if reported else 1
+        self.scheme, self.rows, self._is_reported = scheme, design.rows, reported
         # Groups and labels belong to whole rows.
         self._owners = rows_of_observations(design) if scheme.codes is None else None
         self._table_rows = design.rows
@@ -89,11 +102,10 @@ class Splits:
         self._splitter = Splitter(scheme, {})
         if isinstance(frame := design.rows, Frame):
             if self._owners is not None:
-                self.rows = each = replace(frame.take(self._owners), weights=None)
-                # The split goes by each observation's own number, and not by that of its row.
-                ids = np.arange(each.n) if frame.originals is None else frame.originals
-                frame = replace(each, used=ids)
-            self._splitter = Splitter(scheme, {}, self._splitter.cut(frame))
+                self.rows = replace(frame.take(self._owners), weights=None)
+                frame = with_observation_numbers(frame, self._owners)
+            self._splitter = Splitter(scheme, {}, scheme.cut(frame))
+        self._unused = self._splitter.known.unused if self._splitter.known else {}
         self.relearnings: dict[Fold, Relearning] = {}
         self._gaps: list[Gap] = []
         # The last that were asked for, by their blocks.
@@ -117,16 +129,21 @@ class Splits:
         refuse_model_values(formula, inputs)
         relearns = depends_on_rows(formula, inputs, encoding.states)
         crossed = [] if relearns else crossings((b.term for b in blocks), encoding.codings)
-        held_out = self._tallies(partial(Tally.of, crossed, _n_classes(design, self.rows)))
+        tally_of = partial(Tally.of, crossed, _n_classes(design, self.rows))
+        held_out = self._tallies(tally_of)
         whole = reduce(Tally.__add__, (each for fold, each in held_out.items() if fold.repeat == 0))
         self.folds = sorted(fold for fold in held_out if fold.number >= 0)
         self._held_out = {fold: held_out[fold] for fold in self.folds}
-        self.scheme.check_sizes(whole.n, np.array([t.n for t in self._held_out.values()], int))
-        self.response_size = float(whole.absolute_response / whole.n) or 1.0
+        left_out = [held_out[fold].n + len(self._unused.get(fold, ())) for fold in self.folds]
+        self.scheme.check_sizes(whole.n, np.array(left_out, int))
+        self._least_training = whole.n - max(left_out)
+        self._size = float(whole.absolute_response / whole.n) or 1.0
         self._baselines: dict[Fold, Baseline] = {}
         coverages = {}
         for fold in self.folds:
             tally, training = whole - held_out[fold], self.rows
+            if fold in self._unused:
+                tally -= tally_of(training.in_memory("This validation").take(self._unused[fold]))
             lone = ((rest == 0) & (every > 0) for rest, every in zip(tally.cells, whole.cells))
             empty = {labels: cells for labels, cells in zip(crossed, lone) if cells.any()}
             if relearns:
@@ -135,12 +152,10 @@ class Splits:
                 training = after_relearning(rest, self.relearnings[fold])
                 parts = training.map(partial(Tally.of, [], _n_classes(design, training)))
                 tally, empty = reduce(Tally.__add__, parts), empty_cells(training, blocks)
-            absent = {
-                number: Cause(formula.response_label, training.encoding.classes[number])
-                for number in np.flatnonzero(tally.classes == 0).tolist()
-            }
+            classes = training.encoding.classes
+            absent = absent_classes(formula.response_label, classes, tally.classes)
             mean = tally.weighted_response / tally.weight
-            self._baselines[fold] = Baseline(mean, self.response_size)
+            self._baselines[fold] = Baseline(mean, self._size)
             coverages[fold] = Coverage(blocks, self.relearning(fold), empty, absent_classes=absent)
         return coverages
 
@@ -174,7 +189,7 @@ class Splits:
         if sum(map(len, lost.values())) > sum(map(len, self._splitter.lost.values())):
             self._splitter, self._triangles = self._splitter._replace(lost=lost), {}
         count = self.n_held_out - self.n_validated
-        if count > max(self._most_lost * self.n_held_out, _MOST_LOST_ROWS) or not self.n_validated:
+        if (self._is_reported and too_many_lost(count, self.n_held_out)) or not self.n_validated:
             raise self._too_many_lost(count)
 
     def _too_many_lost(self, count: float) -> DataError:
@@ -184,27 +199,28 @@ class Splits:
         terms = listing(term for term, _ in by_term.most_common())
         return DataError(
             f"This validation ({self.scheme}) cannot predict {count:,.0f} of its "
-            f"{self.n_held_out:,} rows, so the rest would not speak for the model: their level or "
-            f"range of {terms} is in no training row. Leave that term out, merge its rare levels, "
-            "or split the rows across its levels."
+            f"{self.n_held_out:,.0f} rows, so the rest would not speak for the model: their level "
+            f"or range of {terms} is in no training row. Leave that term out, merge its rare "
+            "levels, or split the rows across its levels."
         )
 
     @property
     def repeats(self) -> int:
-        return self.scheme.repeats
-
-    @cached_property
-    def least_training(self) -> int:
-        return self.rows.n - max(tally.n for tally in self._held_out.values())
+        return self.folds[-1].repeat + 1
 
     @property
-    def n_held_out(self) -> int:
-        return sum(tally.n for tally in self._held_out.values()) // self.repeats
+    def least_training(self) -> int:
+        return self._least_training
+
+    @property
+    def n_held_out(self) -> float:
+        """Count the held-out rows, on average over the repeats."""
+        return sum(tally.n for tally in self._held_out.values()) / self.repeats
 
     @property
     def n_validated(self) -> float:
         """Count the held-out rows that are in the measures, on average over the repeats."""
-        return self.n_held_out - sum(map(len, self._splitter.lost.values())) / self.scheme.repeats
+        return self.n_held_out - sum(map(len, self._splitter.lost.values())) / self.repeats
 
     def within(self, coverages: Iterable[Mapping[Fold, Coverage]]) -> Splits:
         """Give the same folds, less the rows that some more models cannot predict."""
@@ -217,7 +233,7 @@ class Splits:
         if not isinstance(self.rows, Frame):
             sums = [[t.weighted_response for t in each._held_out.values()] for each in others]
             spread = float(np.ptp(sums, axis=0).max())
-            require_fixed_order(spread > 1e-9 * self.response_size * self.rows.n)
+            require_fixed_order(spread > 1e-9 * self._size * self.rows.n)
         narrower = copy.copy(self)
         narrower._lose([gap for other in others for gap in other._gaps])
         return narrower
@@ -225,7 +241,7 @@ class Splits:
     def count_line(self) -> str:
         """Say how many rows the measures come from."""
         count = f"{self.n_validated:,.1f}".removesuffix(".0")
-        whole = f" of {self.n_held_out:,}" if self._splitter.lost else ""
+        whole = f" of {self.n_held_out:,.0f}" if self._splitter.lost else ""
         return f"{'Rows' if self._owners is None else 'Observations'} validated: {count}{whole}"
 
     def notes(self) -> list[str]:
@@ -259,7 +275,10 @@ class Splits:
     def _rest(self, fold: Fold) -> Rows:
         if self._splitter.known is None:
             return self.rows.where(partial(_is_training, self.scheme, fold))
-        frame, held_out = self._table_rows.in_memory("This validation"), self._splitter.known[fold]
+        frame = self._table_rows.in_memory("This validation")
+        held_out = self._splitter.known.held_out[fold]
+        if fold in self._unused:
+            held_out = np.concatenate([held_out, self._unused[fold]])
         if self._owners is None:
             return frame.without(self.scheme.held_out(frame, held_out))
         counts = np.bincount(self._owners[held_out], minlength=frame.n)
@@ -284,7 +303,8 @@ class Splits:
     def triangles(self, blocks: Sequence[Block]) -> dict[Fold, FoldTriangles]:
         """Give each fold's training and held-out triangles.
 
-        Unless each fold learns its own columns, that takes one pass over the rows.
+        Unless each fold learns its own columns, or leaves some rows unused, that takes one pass
+        over the rows.
         """
         if (key := tuple(blocks)) not in self._triangles:
             self._triangles = {key: self._reduce(blocks)}
@@ -293,7 +313,7 @@ class Splits:
     def _reduce(self, blocks: Sequence[Block]) -> dict[Fold, FoldTriangles]:
         own, tested = defaultdict(list), defaultdict(list)
         training: dict[Fold, Triangle] = {}
-        if self.relearnings:
+        if self.relearnings or self._unused:
             for pairs in self.rows.map(
                 partial(self._splitter.tested_triangles, self.relearnings, blocks)
             ):
@@ -306,38 +326,33 @@ class Splits:
                     own[fold].append(triangle)
                     if is_measured:
                         tested[fold].append(triangle)
-            for repeat in range(self.scheme.repeats):
+            for repeat in range(self.repeats):
                 folds = sorted(fold for fold in own if fold.repeat == repeat)
                 training |= zip(folds, _all_but_each([merge(own[fold]) for fold in folds]))
         return {fold: FoldTriangles(training[fold], merge(tested[fold])) for fold in sorted(tested)}
 
+    def predicted_by(self, predictors: Mapping[Fold, Predictor], loss: Loss) -> Tested:
+        baselines = self._baselines
+        if loss.needs_training:
+            baselines = {k: v._replace(training=self.training(k)) for k, v in baselines.items()}
+        return _Predicted(
+            self.rows, self._splitter, predictors, baselines, self._size, self.repeats
+        )
+
     def errors(self, predictors: Mapping[Fold, Predictor], loss: Loss) -> Measures:
         """Predict each fold with its own coefficients, in one pass over the rows."""
-        baselines = {fold: self._baseline(fold, loss) for fold in self.folds}
-        sums = partial(self._splitter.sums, loss, predictors, baselines)
-        parts = [each for part in self.rows.map(sums) for each in part]
-        return loss.pooled(np.sum(parts, axis=0), self.response_size, self.repeats)
-
-    def _baseline(self, fold: Fold, loss: Loss) -> Baseline:
-        baseline = self._baselines[fold]
-        return baseline._replace(training=self.training(fold)) if loss.needs_training else baseline
-
-    def held_out(self, predictors: Mapping[Fold, Predictor], loss: Loss) -> Iterator[HeldOut]:
-        """Yield each fold's rows, coded as its predictor needs them."""
-        frame = self.rows.in_memory("Held-out error by row")
-        for fold, places in self._splitter.measured(frame).items():
-            rows, predictor = frame.take(places), predictors[fold]
-            if predictor.relearning is not None:
-                rows = predictor.relearning(rows)
-            yield HeldOut(fold, places, rows, predictor, self._baseline(fold, loss))
+        return loss.errors(self.predicted_by(predictors, loss))
 
     def units(self) -> tuple[np.ndarray, np.ndarray]:
         """Number each row's independent unit, and count the alike units that each stands for."""
-        frame, codes = self.rows.in_memory("A standard error of validation"), self.scheme.codes
-        if codes is not None and self.scheme.has_groups:
-            groups, units = np.unique(codes[frame.positions], return_inverse=True)
-            return units, np.ones(len(groups))
-        return np.arange(frame.n), np.ones(frame.n) if self._counts is None else self._counts
+        rows = self.rows
+        if isinstance(rows, Frame) and (groups := self.scheme.group_numbers(rows)) is not None:
+            return groups, np.ones(groups.max() + 1)
+        return np.arange(rows.n), np.ones(rows.n) if self._counts is None else self._counts
+
+    def fold_names(self) -> np.ndarray:
+        """Name the folds of a repeat, as users see them."""
+        return self.scheme.fold_names(1 + max(fold.number for fold in self.folds), self.rows)
 
 
 def _all_but_each(triangles: list[Triangle]) -> list[Triangle]:

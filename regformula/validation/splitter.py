@@ -11,10 +11,10 @@ from regformula.design.relearning import Relearning
 from regformula.design.rows import Frame, Reevaluation
 from regformula.language.terms import Term
 from regformula.numerics.triangle import Triangle
-from regformula.protocols.loss import Baseline, Loss, Predictor
+from regformula.protocols.loss import Baseline, HeldOut, Predictor
 from regformula.protocols.scorer import Fold
-from regformula.validation.coverage import Cause, Coverage, cell_counts, grouped
-from regformula.validation.schemes import Scheme
+from regformula.validation.coverage import Cause, Coverage, cell_counts
+from regformula.validation.scheme import Cut, Scheme
 
 
 class Gap(NamedTuple):
@@ -30,6 +30,7 @@ class Piece(NamedTuple):
 
     fold: Fold
     rows: Frame
+    places: np.ndarray  # among all the rows in use
     is_measured: bool
 
 
@@ -80,17 +81,11 @@ class Splitter(NamedTuple):
     # By fold, the rows that do not count in the measures, numbered among all the rows in use.
     lost: Mapping[Fold, np.ndarray]
     # Rows in memory are cut only once.
-    known: dict[Fold, np.ndarray] | None = None
+    known: Cut | None = None
 
     def cut(self, frame: Frame) -> dict[Fold, np.ndarray]:
         """Give the positions of each fold's rows. A fold below 0 is never held out."""
-        if self.known is not None:
-            return self.known
-        return {
-            Fold(repeat, number): rows
-            for repeat, labels in enumerate(self.scheme.assign(frame))
-            for number, rows in grouped(labels)
-        }
+        return (self.known or self.scheme.cut(frame)).held_out
 
     def tallies(self, tally: Callable[[Frame], Tally], frame: Frame) -> dict[Fold, Tally]:
         return {fold: tally(frame.take(rows)) for fold, rows in self.cut(frame).items()}
@@ -106,28 +101,21 @@ class Splitter(NamedTuple):
     def pieces(self, frame: Frame) -> Iterator[Piece]:
         """Yield each fold's rows that count in the measures, and those that do not."""
         for fold, rows in self.cut(frame).items():
+            places = _first_row(frame) + rows
             if fold not in self.lost:
-                yield Piece(fold, frame.take(rows), is_measured=fold.number >= 0)
+                yield Piece(fold, frame.take(rows), places, is_measured=fold.number >= 0)
                 continue
-            is_lost = np.isin(_first_row(frame) + rows, self.lost[fold])
+            is_lost = np.isin(places, self.lost[fold])
             if not is_lost.all():
-                yield Piece(fold, frame.take(rows[~is_lost]), is_measured=True)
+                yield Piece(fold, frame.take(rows[~is_lost]), places[~is_lost], is_measured=True)
             if is_lost.any():
-                yield Piece(fold, frame.take(rows[is_lost]), is_measured=False)
-
-    def measured(self, frame: Frame) -> dict[Fold, np.ndarray]:
-        """Give the positions of each fold's rows that count, in a frame that has all the rows."""
-        folds = {
-            fold: rows[~np.isin(rows, self.lost[fold])] if fold in self.lost else rows
-            for fold, rows in self.cut(frame).items()
-        }
-        return {fold: rows for fold, rows in folds.items() if fold.number >= 0 and len(rows)}
+                yield Piece(fold, frame.take(rows[is_lost]), places[is_lost], is_measured=False)
 
     def tested(
         self, relearnings: Mapping[Fold, Reevaluation | None], frame: Frame
     ) -> Iterator[tuple[Fold, Frame]]:
         """Yield each fold's rows that count, coded as its training part has learned."""
-        for fold, piece, is_measured in self.pieces(frame):
+        for fold, piece, _, is_measured in self.pieces(frame):
             if is_measured:
                 relearning = relearnings.get(fold)
                 yield fold, piece if relearning is None else relearning(piece)
@@ -140,15 +128,17 @@ class Splitter(NamedTuple):
     ) -> list[tuple[Fold, Triangle]]:
         return [(fold, piece.triangle(blocks)) for fold, piece in self.tested(relearnings, frame)]
 
-    def sums(
+    def map_held_out[T](
         self,
-        loss: Loss,
+        function: Callable[[HeldOut], T],
         predictors: Mapping[Fold, Predictor],
         baselines: Mapping[Fold, Baseline],
         frame: Frame,
-    ) -> list[np.ndarray]:
-        relearnings = {fold: predictor.relearning for fold, predictor in predictors.items()}
-        return [
-            loss.sums(piece, predictors[fold], baselines[fold])
-            for fold, piece in self.tested(relearnings, frame)
-        ]
+    ) -> list[T]:
+        results = []
+        for fold, rows, places, is_measured in self.pieces(frame):
+            if is_measured:
+                predictor = predictors[fold]
+                coded = rows if predictor.relearning is None else predictor.relearning(rows)
+                results.append(function(HeldOut(coded, predictor, baselines[fold], places, *fold)))
+        return results

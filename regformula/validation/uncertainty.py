@@ -18,17 +18,21 @@ variance that this adds exists (Bengio and Grandvalet 2004), so these errors are
 """
 
 from collections.abc import Iterator, Mapping
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
+from regformula.design.rows import Frame
 from regformula.numerics.arrays import sums_by
 from regformula.numerics.system import column_norms
-from regformula.protocols.loss import Loss, Predictor
+from regformula.protocols.loss import HeldOut, Loss, Predictor, Tested
 from regformula.protocols.scorer import Fold
 from regformula.validation.splits import Splits
 
 _BATCH_CELLS = 2**22
+# The losses of partitioned rows are gathered in memory, if they are no more than this.
+_MOST_GATHERED = 2**25
 
 
 class Influence(NamedTuple):
@@ -46,33 +50,38 @@ class Influence(NamedTuple):
         return Influence(self.by_unit - self.by_unit[model]).standard_errors
 
 
-def influence(splits: Splits, predictors: Mapping[Fold, Predictor], loss: Loss) -> Influence:
-    """Predict each fold with its own coefficients. The rows have to be in memory."""
-    units, sizes = splits.units()
-    count, n_models = len(sizes), _n_models(predictors)
-    losses = np.zeros((n_models, count))
-    weights, times = np.zeros((2, count))
-    for part in splits.held_out(predictors, loss):
-        # Totalling within the fold first keeps leave-one-out linear in the rows.
-        met, own = np.unique(units[part.places], return_inverse=True)
-        by_row = loss.by_row(part.rows, part.predictor, part.baseline)
-        losses[:, met] += sums_by(own, by_row, len(met))
-        weights[met] += np.bincount(own, part.rows.prior_weights)
-        times[met] += np.bincount(own)
+def _row_losses(loss: Loss, part: HeldOut) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    return part.places, loss.by_row(part), part.rows.prior_weights
+
+
+def influence_on(tested: Tested, loss: Loss, units: np.ndarray, sizes: np.ndarray) -> Influence:
+    """`units` numbers each row's unit, and `sizes` counts the alike units that each stands for."""
+    parts = tested.map(partial(_row_losses, loss))
+    places, by_row, weights = (np.concatenate(each, axis=-1) for each in zip(*parts))
+    losses, weights, times = (
+        sums_by(units[places], each, len(sizes)) for each in (by_row, weights, np.ones(len(places)))
+    )
     sizes = np.where(times > 0, sizes, 0)
-    moves = loss.influence(losses, weights, times * sizes, splits.response_size, splits.repeats)
+    moves = loss.influence(losses, weights, times * sizes, tested.size, tested.repeats)
     n_units = np.float64(sizes.sum())
     # A row that counts s observations has s times the influence of each.
     return Influence(moves * np.sqrt(n_units / (n_units - 1) / np.maximum(sizes, 1)))
 
 
+def influence(splits: Splits, predictors: Mapping[Fold, Predictor], loss: Loss) -> Influence:
+    """Predict each fold with its own coefficients. It is NaN for too many partitioned rows."""
+    if not isinstance(splits.rows, Frame) and splits.rows.n * splits.repeats > _MOST_GATHERED:
+        return Influence(np.full((_n_models(predictors), 1), np.nan))
+    return influence_on(splits.predicted_by(predictors, loss), loss, *splits.units())
+
+
 def standard_errors(splits: Splits, predictors: Mapping[Fold, Predictor], loss: Loss) -> np.ndarray:
     """Give the standard error of each model's `splits.errors(predictors, loss)[loss.decisive]`.
 
-    It takes one pass over the rows, in bounded memory however many models there are. The rule of
-    one standard error needs only that of the model with the least error.
+    Its memory is bounded however many models there are. The rule of one standard error needs only
+    that of the model with the least error.
     """
-    batches = _batches(predictors, max(1, _BATCH_CELLS // splits.rows.n))
+    batches = _batches(predictors, max(1, _BATCH_CELLS // (splits.rows.n * splits.repeats)))
     return np.concatenate([influence(splits, each, loss).standard_errors for each in batches])
 
 

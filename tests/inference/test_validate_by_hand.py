@@ -162,7 +162,7 @@ def test_an_edited_model_says_that_it_comes_from_a_search(chosen_on_noise):
     edited = rf.update(chosen_on_noise, ". ~ . + w")
     for report in (rf.validate(edited), rf.summary(edited)):
         assert "comes from a search" in str(report) and "optimistic" in str(report)
-    assert "both rows are optimistic" in str(rf.validate(step(edited)))
+    assert "both results are optimistic" in str(rf.validate(step(edited)))
     assert "search" not in str(rf.summary(rf.update(chosen_on_noise, "y ~ w")))
 
 

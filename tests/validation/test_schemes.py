@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import regformula as rf
-from regformula.validation import schemes
+from regformula.validation import labelling
 from tests.support import held_out_predictions, synthetic
 
 
@@ -13,7 +13,7 @@ def assigned(scheme, n=53):
 
 @pytest.mark.parametrize("k", [2, 7, 10, 53, 200])
 def test_fold_sizes_differ_by_at_most_one(k, monkeypatch):
-    monkeypatch.setattr(schemes, "_RUN", 16)
+    monkeypatch.setattr(labelling, "_RUN", 16)
     sizes = np.bincount(assigned(rf.kfold(k))[0])
     assert len(sizes) == min(k, 53)
     assert np.ptp(sizes) <= 1

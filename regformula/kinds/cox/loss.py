@@ -11,14 +11,18 @@ import numpy as np
 
 from regformula.design.coding import strata_of
 from regformula.design.rows import Frame
+from regformula.kinds.cox.estimates import Strata
 from regformula.kinds.cox.likelihood import PartialLikelihood, Ties, stratum_numbers, times_of
+from regformula.kinds.likelihood.maximum import Basis
 from regformula.numerics.arrays import Numbers
 from regformula.numerics.concordance import count_pairs
 from regformula.numerics.risk_sets import RiskSets
-from regformula.protocols.loss import Baseline, Loss, Measures, Predictor
+from regformula.protocols.loss import Baseline, HeldOut, Loss, Measures, Predictor, Refit, Tested
 
 _BATCH_CELLS = 2**18
 _TINY_WEIGHT = 0.1
+# At a true peak, another step would move no linear predictor by anything like this much.
+_STILL_MOVING = 1e-3
 
 
 class CoxLoss(Loss):
@@ -32,7 +36,7 @@ class CoxLoss(Loss):
         self, frames: Sequence[Frame], predictor: Predictor
     ) -> PartialLikelihood | None:
         """Give that of some frames' rows together, or None if they have no event."""
-        labels = strata_of((block.term for block in predictor.blocks), frames[0].codings)
+        labels = _strata(predictor, frames[0])
         parts = [(times_of(f), f.y, f.cells(labels), f.prior_weights) for f in frames]
         times, y, cells, weights = (np.concatenate(each, axis=-1) for each in zip(*parts))
         if not y.any():
@@ -61,8 +65,9 @@ class CoxLoss(Loss):
                 sums[:2, some] = np.sum(pairs, axis=2).T
         return sums
 
-    def by_row(self, frame: Frame, predictor: Predictor, baseline: Baseline) -> Numbers:
+    def by_row(self, part: HeldOut) -> Numbers:
         """Give the slope of the deviance in each row's log weight, moved to have the fold's sum."""
+        frame, predictor, baseline = part.rows, part.predictor, part.baseline
         frames = _with_training(frame, baseline)
         if (both := self._likelihood(frames, predictor)) is None:
             return np.zeros((len(predictor.level), frame.n))
@@ -73,9 +78,61 @@ class CoxLoss(Loss):
         left_over = deviance - shares.sum(axis=1)
         return shares + np.outer(left_over, frame.prior_weights / frame.prior_weights.sum())
 
+    def predictions(self, part: HeldOut) -> dict[str, Numbers]:
+        starts, stops = times_of(part.rows)
+        return {
+            "observed": part.rows.y,
+            "predicted": _from_reference(part),
+            **({"start": starts} if np.isfinite(starts[0]) else {}),
+            "time": stops,
+        }
+
+    def further_measures(self, tested: Tested, refit: Refit) -> dict[str, float]:
+        """The slope is that of a Cox model in which each fold has its own baseline hazards."""
+        parts = tested.map(_columns)
+        times, y, cells, weights, offsets, eta = (np.hstack(each) for each in zip(*parts))
+        if not y.any():
+            return {"calibration_slope": np.nan}
+        folds = np.repeat(np.arange(len(parts)), [len(part[1]) for part in parts])
+        sets = RiskSets(times, y, stratum_numbers(folds * (cells.max() + 1) + cells))
+        column = sets.centred((eta - offsets)[None])
+        if not np.abs(column).max() > 1e-10 * np.abs(eta).max():
+            return {"calibration_slope": np.nan}
+        basis = Basis(PartialLikelihood(sets, weights, self._ties), column, weights, offsets)
+        peak = basis.climb(np.zeros(1), np.empty(0))
+        if peak is None or not np.abs(peak.next_step @ column).max() < _STILL_MOVING:
+            return {"calibration_slope": np.nan}
+        return {"calibration_slope": float(peak.parameters[0])}
+
     def pooled(self, sums: np.ndarray, size: float, repeats: int) -> Measures:
         compared, surplus, deviance = sums
         return {"deviance": deviance / repeats, "concordance": (1 + surplus / compared) / 2}
+
+
+def _strata(predictor: Predictor, frame: Frame) -> tuple[str, ...]:
+    return strata_of((block.term for block in predictor.blocks), frame.codings)
+
+
+def _columns(part: HeldOut) -> tuple[np.ndarray, ...]:
+    rows = part.rows
+    cells = rows.cells(_strata(part.predictor, rows))
+    return times_of(rows), rows.y, cells, rows.prior_weights, rows.offsets, part.eta
+
+
+def _from_reference(part: HeldOut) -> np.ndarray:
+    """Give the linear predictors as `predict` would. They are NaN in a stratum that is new."""
+    _, training = _with_training(part.rows, part.baseline)
+    blocks, labels = part.predictor.blocks, _strata(part.predictor, training)
+    strata = Strata.of(training, labels, training.matrix(blocks))
+    rows = part.rows.recoded({**part.rows.codings, **{k: training.codings[k] for k in labels}})
+    known = np.arange(rows.n)
+    for label in labels:
+        known = known[rows.codes(label)[known] >= 0]
+    known = known[np.isin(rows.take(known).cells(labels), strata.cells)]
+    rows, eta = rows.take(known), np.full(rows.n, np.nan)
+    centred = rows.matrix(blocks) - strata.references[:, strata.numbers(rows)]
+    eta[known] = part.predictor.slopes[0] @ centred + rows.offsets - training.offsets.mean()
+    return eta
 
 
 def _with_training(frame: Frame, baseline: Baseline) -> list[Frame]:

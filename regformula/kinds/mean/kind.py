@@ -5,7 +5,7 @@ import numpy as np
 from regformula.design.response import Response
 from regformula.errors import DataError, listing, warn
 from regformula.frames.screening import screen_text
-from regformula.kinds.mean.loss import MeanLoss
+from regformula.kinds.mean.loss import loss_of
 from regformula.language.deparse import deparse
 from regformula.language.survival import is_survival
 from regformula.language.syntax import Expression, Name
@@ -25,7 +25,7 @@ class MeanKind(Kind):
     r_deletes_columns = True
 
     def __init__(self, family: Family) -> None:
-        self.family, self.loss = family, MeanLoss(family)
+        self.family, self.loss = family, loss_of(family)
         self.has_likelihood = not family.quasi
         self.has_one_peak = family.concave
         self.has_sums_of_squares = family.linear

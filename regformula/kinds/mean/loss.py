@@ -1,26 +1,31 @@
-"""RMSE, MAE, predictive R-squared and deviance."""
+"""RMSE, MAE, predictive R-squared, deviance and calibration of predicted means."""
 
 import numpy as np
+from scipy import special
 
 from regformula.design.rows import Frame
+from regformula.kinds.binary_measures import binary_measures
 from regformula.numerics.arrays import Numbers
 from regformula.numerics.error_distributions import NegativeBinomial
 from regformula.numerics.families import Family
+from regformula.numerics.least_squares import least_squares
+from regformula.numerics.links import EPSILON
 from regformula.numerics.saturated_counts import perfect_fit
-from regformula.protocols.loss import Baseline, Loss, Measures, Predictor
+from regformula.numerics.triangle import Triangle, merge, reduce_arrays
+from regformula.protocols.loss import Baseline, HeldOut, Loss, Measures, Predictor, Refit, Tested
 
 # Stands for the Poisson limit.
 _LARGEST_THETA = 1e15
 
 
 class MeanLoss(Loss):
-    """The errors of predicted means. Least squares is judged by RMSE, and all else by deviance."""
+    """The errors of predicted means, judged by their deviance."""
+
+    names: tuple[str, ...] = ("rmse", "mae", "r2_pred", "deviance")
+    decisive, title = "deviance", "CV Dev"
 
     def __init__(self, family: Family) -> None:
         self._family = family
-        self.names, self.decisive, self.title = ("rmse", "mae", "r2_pred"), "rmse", "CV SSE"
-        if not family.linear:
-            self.names, self.decisive, self.title = (*self.names, "deviance"), "deviance", "CV Dev"
 
     def deviances(
         self, rows: Frame, eta: np.ndarray, mu: np.ndarray, ancillary: np.ndarray
@@ -40,25 +45,6 @@ class MeanLoss(Loss):
             deviance[models] += np.where(np.isnan(deviances), np.inf, deviances)
         return sums
 
-    def by_row(self, frame: Frame, predictor: Predictor, baseline: Baseline) -> Numbers:
-        y, mu = frame.y, self._family.curves.mean(predictor.of_rows(frame))
-        if self._family.linear:
-            losses = ((y - mu) / baseline.size) ** 2
-        elif predictor.ancillary.size:
-            losses = [_under_theta(y, *each) for each in zip(mu, predictor.ancillary[:, 0])]
-        else:
-            losses = self._family.distribution.unit_deviance(y, mu)
-        return frame.prior_weights * np.asarray(losses)
-
-    def influence(
-        self, losses: np.ndarray, weights: np.ndarray, counts: np.ndarray, size: float, repeats: int
-    ) -> Numbers:
-        if not self._family.linear:
-            return super().influence(losses, weights, counts, size, repeats)
-        mean_square = losses.sum(axis=1, keepdims=True) / weights.sum()
-        on_mean_square = (losses - mean_square * weights) / weights.sum()
-        return np.where(mean_square == 0, 0, size * on_mean_square / (2 * np.sqrt(mean_square)))
-
     def pooled(self, sums: np.ndarray, size: float, repeats: int) -> Measures:
         weight, about_mean, squares, absolute, deviance = sums
         return {
@@ -68,9 +54,85 @@ class MeanLoss(Loss):
             "deviance": deviance / repeats,
         }
 
+    def by_row(self, part: HeldOut) -> Numbers:
+        y, mu, thetas = part.rows.y, self._means(part), part.predictor.ancillary
+        if thetas.size:
+            losses = np.array([_under_theta(y, *each) for each in zip(mu, thetas[:, 0])])
+        else:
+            losses = self._family.distribution.unit_deviance(y, mu)
+        return part.rows.prior_weights * losses
+
+    def _means(self, part: HeldOut) -> Numbers:
+        return self._family.curves.mean(part.predictor.of_rows(part.rows))
+
+    def predictions(self, part: HeldOut) -> dict[str, Numbers]:
+        return {"observed": part.rows.y, "predicted": self._means(part)[0]}
+
+    def further_measures(self, tested: Tested, refit: Refit) -> dict[str, float]:
+        columns = tested.map(lambda part: (part.rows, part.eta - part.rows.offsets))
+        return {"calibration_slope": refit(columns)}
+
+
+class SquaresLoss(MeanLoss):
+    """Least squares is judged by RMSE."""
+
+    names, decisive, title = ("rmse", "mae", "r2_pred"), "rmse", "CV SSE"
+
+    def by_row(self, part: HeldOut) -> Numbers:
+        errors = (part.rows.y - self._means(part)) / part.baseline.size
+        return part.rows.prior_weights * errors**2
+
+    def influence(
+        self, losses: np.ndarray, weights: np.ndarray, counts: np.ndarray, size: float, repeats: int
+    ) -> Numbers:
+        mean_square = losses.sum(axis=1, keepdims=True) / weights.sum()
+        on_mean_square = (losses - mean_square * weights) / weights.sum()
+        return np.where(mean_square == 0, 0, size * on_mean_square / (2 * np.sqrt(mean_square)))
+
+    def further_measures(self, tested: Tested, refit: Refit) -> dict[str, float]:
+        """Triangles serve in place of a refit, so that the rows need not be in memory."""
+        line = least_squares(merge(tested.map(_calibration_triangle)), intercept=True)
+        return {"calibration_slope": float(line.slopes[0]) if len(line.kept) else np.nan}
+
+
+class BinomialLoss(MeanLoss):
+    """Adds the measures of an event's chance, unless the responses are shares with no trials."""
+
+    def further_measures(self, tested: Tested, refit: Refit) -> dict[str, float]:
+        folds = tested.map(lambda part: (part.rows, self._log_odds(part.eta)))
+        if all(_counts_events(rows) for rows, _ in folds):
+            return binary_measures(folds)
+        return super().further_measures(tested, refit)
+
+    def _log_odds(self, eta: np.ndarray) -> Numbers:
+        if self._family.canonical:
+            return eta
+        # The log link can predict a chance above 1.
+        return special.logit(np.clip(self._family.curves.mean(eta), EPSILON, 1 - EPSILON))
+
+
+def loss_of(family: Family) -> MeanLoss:
+    if family.linear:
+        return SquaresLoss(family)
+    return BinomialLoss(family) if family.distribution.has_trials else MeanLoss(family)
+
 
 def _under_theta(y: np.ndarray, mu: np.ndarray, theta: float) -> Numbers:
     """Give each count's -2 log L, under a theta that its model has estimated."""
     theta = min(theta, _LARGEST_THETA)
     counts, inverse = np.unique(y, return_inverse=True)
     return NegativeBinomial(theta).unit_deviance(y, mu) - 2 * perfect_fit(counts, theta)[inverse]
+
+
+def _calibration_triangle(part: HeldOut) -> Triangle:
+    rows = part.rows
+    column, response = part.eta - rows.offsets, rows.y - rows.offsets
+    return reduce_arrays(column[None], response, rows.prior_weights, None)
+
+
+def _counts_events(rows: Frame) -> bool:
+    """Tell whether each response is 0 or 1, or a share of whole trials."""
+    if rows.trials is not None or np.all((rows.y == 0) | (rows.y == 1)):
+        return True
+    successes = rows.prior_weights * rows.y
+    return bool(np.abs(successes - np.round(successes)).max() < 1e-3)

@@ -1,0 +1,256 @@
+"""Harrell's bootstrap: a model's measures on its own rows, less the optimism of making it.
+
+The model is made again on each resample, and measured there and on the original rows. The mean
+difference is the optimism (Efron 1983; Harrell, Lee and Mark 1996).
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from regformula.design.design import Design
+from regformula.design.relearning import refuse_model_values, relearned
+from regformula.design.rows import Frame, Resample
+from regformula.errors import DataError, RegformulaError, counted, listing, warn
+from regformula.inference.assessment import (
+    Assessment,
+    Correction,
+    Findings,
+    further_measures,
+    of_one_model,
+    prediction_frame,
+)
+from regformula.progress import progress
+from regformula.protocols.kind import Fit
+from regformula.protocols.loss import Baseline, HeldOut, Parts, Predictor
+from regformula.selection.repeat import Trained
+from regformula.validation.coverage import Cause, absent_classes, too_many_lost
+from regformula.validation.observations import observation_counts
+from regformula.validation.resampling import Bootstrap
+
+
+class Made(NamedTuple):
+    """The models that some training rows lead to, under their keys, and any trouble on the way."""
+
+    models: Mapping[int, Trained]
+    problems: Sequence[str]
+
+
+# Does all that makes a model, on some training rows.
+type Procedure = Callable[[Frame], Made]
+
+
+class Trial(NamedTuple):
+    """A model that was made on one resample."""
+
+    predictor: Predictor
+    optimism: Findings
+    # The positions of the original rows that it cannot predict.
+    gaps: list[tuple[Cause, np.ndarray]]
+
+
+class Bootstrapping:
+    """A scheme on a design's rows. `fit` gives the kind, and the formula to report."""
+
+    def __init__(self, scheme: Bootstrap, design: Design, fit: Fit) -> None:
+        refuse_model_values(design.formula, design.inputs)
+        self.scheme, self.design, self.fit = scheme, design, fit
+        self.frame = frame = design.rows.in_memory("The bootstrap")
+        self._size = float(np.abs(frame.y).mean()) or 1.0
+        self._weights_count = observation_counts(design) is not None
+        self.nobs = self._count([frame])
+
+    def _count(self, frames: Sequence[Frame]) -> float:
+        return float(sum(f.prior_weights.sum() if self._weights_count else f.n for f in frames))
+
+    def part(self, rows: Frame, predictor: Predictor, training: Frame) -> HeldOut:
+        mean = training.prior_weights @ training.y / training.prior_weights.sum()
+        return HeldOut(rows, predictor, Baseline(mean, self._size), rows.positions)
+
+    def _measures(self, frames: Sequence[Frame], predictor: Predictor, training: Frame) -> Findings:
+        parts = Parts([self.part(rows, predictor, training) for rows in frames])
+        errors = of_one_model(self.fit.kind.loss.errors(parts))
+        # A deviance is a total, and groups of unequal size make resamples of unequal size.
+        errors["deviance"] *= self.nobs / self._count(frames)
+        return errors | further_measures(self.fit, parts)
+
+    def _gaps(self, model: Trained, training: Frame) -> list[tuple[Cause, np.ndarray]]:
+        absent = {}
+        if self.design.inputs.reader.needs_every_class:
+            classes = training.encoding.classes
+            counts = np.bincount(training.y.astype(int), minlength=len(classes))
+            absent = absent_classes(self.design.formula.response_label, classes, counts)
+        coverage = model.coverage._replace(absent_classes=absent)
+        return [] if coverage.is_whole else list(coverage.gaps(self.frame))
+
+    def predictable(self, predictor: Predictor, gaps: list[tuple[Cause, np.ndarray]]) -> Frame:
+        """Give the original rows that a model can predict, coded as it needs them."""
+        rows = self.frame
+        if gaps:
+            lost = np.concatenate([positions for _, positions in gaps])
+            rows = rows.take(np.delete(np.arange(rows.n), lost))
+        return rows if predictor.relearning is None else predictor.relearning(rows)
+
+    def _apparent(self, model: Trained) -> Findings:
+        rows = self.predictable(model.predictor, self._gaps(model, self.frame))
+        return self._measures([rows], model.predictor, rows)
+
+    def _trial(self, model: Trained, resample: Resample, training: Frame) -> Trial:
+        predictor, gaps = model.predictor, self._gaps(model, training)
+        original = self.predictable(predictor, gaps)
+        drawn = original.resampled(resample)
+        own = self._measures(_copies_apart(original, resample) or [drawn], predictor, drawn)
+        tested = self._measures([original], predictor, drawn)
+        optimism = {name: own.get(name, np.nan) - tested[name] for name in tested}
+        return Trial(predictor, optimism, gaps)
+
+    def _on_resample(
+        self, procedure: Procedure, resample: Resample
+    ) -> tuple[dict[int, Trial], Sequence[str]]:
+        training = self.frame.resampled(resample)
+        learned = relearned(self.design.formula, self.design.inputs, training)
+        training = learned.in_memory("The bootstrap")
+        models, problems = procedure(training)
+        return {
+            key: self._trial(each, resample, training) for key, each in models.items()
+        }, problems
+
+    def run(self, procedure: Procedure, notes: Sequence[str] = ()) -> dict[int, Corrected]:
+        """Assess each model that the procedure makes on all rows, and on each resample."""
+        whole = procedure(self.frame).models
+        trials: dict[int, dict[int, Trial]] = defaultdict(dict)
+        troubles: list[str] = []
+        failures, count = [], self.scheme.repeats
+        with progress("Resampling", "resamples", count) as bar:
+            for number, resample in enumerate(self.scheme.resamples(self.design)):
+                try:
+                    found, problems = self._on_resample(procedure, resample)
+                except RegformulaError as error:
+                    failures.append(error)
+                else:
+                    troubles += problems[:1]
+                    for key, trial in found.items():
+                        trials[key][number] = trial
+                bar.update()
+        notes = [*_failure_notes(failures, count), *notes]
+        if troubles:
+            warn(f"In {counted(len(troubles), 'resample')} a fit had trouble: {troubles[0]}")
+        return {
+            key: Corrected(self, self._apparent(model), trials[key], notes)
+            for key, model in whole.items()
+            if len(trials[key]) == count - len(failures)
+        }
+
+
+def _copies_apart(original: Frame, resample: Resample) -> list[Frame]:
+    """List the matched sets drawn at least once, those drawn at least twice, and so on."""
+    if resample.copies is None:
+        return []
+    times = resample.copies[original.positions]
+    return [original.take(np.flatnonzero(times > layer)) for layer in range(times.max())]
+
+
+def _failure_notes(failures: Sequence[RegformulaError], count: int) -> list[str]:
+    if 2 * len(failures) > count:
+        raise type(failures[0])(
+            f"The model cannot be made on {len(failures):,} of {counted(count, 'resample')}, so "
+            f"the rest would not speak for it: {failures[0]}"
+        )
+    if not failures:
+        return []
+    note = f"The model cannot be made on {counted(len(failures), 'resample')}, left out here"
+    warn(f"{note}: {failures[0]}")
+    return [f"{note}."]
+
+
+class Corrected(Assessment):
+    """`trials` are by the number of their resample."""
+
+    def __init__(
+        self, job: Bootstrapping, apparent: Findings, trials: dict[int, Trial], notes: list[str]
+    ) -> None:
+        self._job, self._apparent, self.trials = job, apparent, trials
+        self._optimisms = pd.DataFrame(
+            [each.optimism for each in trials.values()], columns=[*apparent]
+        )
+        unit = "Rows" if job.nobs == job.frame.n else "Observations"
+        heading = [f"Validation by {job.scheme}", f"{unit} validated: {job.nobs:,.0f}"]
+        super().__init__(job.fit, job.nobs, heading, [*self._gap_notes(), *notes])
+        self.notes += self._undefined_notes()
+
+    def _gap_notes(self) -> list[str]:
+        by_term: Counter[str] = Counter()
+        for cause, rows in (gap for trial in self.trials.values() for gap in trial.gaps):
+            by_term[cause.term] += len(rows)
+        if not by_term:
+            return []
+        lost, n = by_term.total() / len(self.trials), self._job.frame.n
+        terms = listing(term for term, _ in by_term.most_common())
+        if too_many_lost(lost, n):
+            raise DataError(
+                f"A resample cannot predict {lost:,.0f} of the {n:,} rows on average, so the rest "
+                f"would not speak for the model: it lacks their level or range of {terms}. "
+                "Leave that term out, or merge its rare levels."
+            )
+        return [f"Rows left out where a resample lacks their {terms}: {lost:.2g} on average."]
+
+    def _undefined_notes(self) -> list[str]:
+        undefined = self._optimisms.isna().sum()
+        return [
+            f"The optimism of {name} leaves out {counted(count, 'resample')} where it is NA."
+            for name, count in zip(self._apparent, undefined)
+            if count and not np.isnan(self._apparent[name])
+        ]
+
+    @cached_property
+    def correction(self) -> Correction:
+        return Correction(self._apparent, dict(zip(self._apparent, self._optimisms.mean())))
+
+    @property
+    def _corrected(self) -> Findings:
+        apparent, optimism = self.correction
+        return {name: value - optimism[name] for name, value in apparent.items()}
+
+    @property
+    def errors(self) -> Findings:
+        pooled = self.fit.kind.loss.unknown()
+        return {name: value for name, value in self._corrected.items() if name in pooled}
+
+    @property
+    def further(self) -> Findings:
+        errors = self.errors
+        return {name: value for name, value in self._corrected.items() if name not in errors}
+
+    @property
+    def standard_error(self) -> float:
+        return np.nan
+
+    def _out_of_bag(self) -> Iterator[HeldOut]:
+        job = self._job
+        for number, resample in enumerate(job.scheme.resamples(job.design)):
+            if (trial := self.trials.get(number)) is None:
+                continue
+            original = job.predictable(trial.predictor, trial.gaps)
+            drawn = original.resampled(resample)
+            rows = original.take(np.flatnonzero(resample.times[original.positions] == 0))
+            if resample.originals is not None:
+                rows = _undrawn_observations(job.frame, original, resample.originals)
+            if rows.n:
+                part = job.part(rows, trial.predictor, drawn)
+                yield part._replace(repeat=number, baseline=part.baseline._replace(training=drawn))
+
+    def predictions(self) -> pd.DataFrame:
+        """Give those of the rows that each resample did not draw."""
+        return prediction_frame(Parts(list(self._out_of_bag())), self.fit.kind.loss)
+
+
+def _undrawn_observations(whole: Frame, rows: Frame, drawn: np.ndarray) -> Frame:
+    """Give each of some rows the count of its observations that are not among those drawn."""
+    owners = np.repeat(whole.positions, whole.prior_weights.astype(int))
+    counts = np.bincount(np.delete(owners, drawn), minlength=len(whole.index))[rows.positions]
+    return replace(rows.take(np.flatnonzero(counts)), weights=counts[counts > 0].astype(float))

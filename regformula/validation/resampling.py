@@ -1,0 +1,76 @@
+"""The bootstrap: samples, drawn with replacement, of rows, counted observations or whole groups."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Never, Self
+
+import numpy as np
+
+from regformula.design.design import Design
+from regformula.design.rows import Frame, Resample
+from regformula.errors import ArgumentError, DataError
+from regformula.numerics import draws
+from regformula.validation.observations import matched_sets, rows_of_observations
+from regformula.validation.scheme import Scheme
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Bootstrap(Scheme):
+    """Draws `repeats` resamples."""
+
+    def __repr__(self) -> str:
+        return f"bootstrap{self._grouping}, {self.repeats:,} resamples, seed {self.seed}"
+
+    def bound(self, design: Design) -> Self:
+        frame, scheme = design.rows.in_memory("The bootstrap"), super().bound(design)
+        if (groups := scheme.group_numbers(frame)) is not None and not groups.any():
+            raise DataError("`groups` has one value, so every resample would be the same.")
+        return scheme
+
+    def cut(self, frame: Frame) -> Never:
+        raise no_folds()
+
+    def resamples(self, design: Design) -> Iterator[Resample]:
+        """Draw from the rows that the scheme is bound to. Each call gives the same resamples."""
+        frame, source = design.rows.in_memory("The bootstrap"), draws.stream(self.seed)
+        owners, units = rows_of_observations(design), self.group_numbers(frame)
+        if units is None:
+            units = np.arange(frame.n if owners is None else len(owners))
+        elif owners is not None:
+            units = units[owners]
+        count, has_sets = int(units.max()) + 1, matched_sets(design) is not None
+        for _ in range(self.repeats):
+            times = np.bincount(draws.with_replacement(source, count), minlength=count)[units]
+            if owners is not None:
+                yield _of_observations(frame, owners, times)
+            elif has_sets:
+                yield _of_sets(frame, times)
+            else:
+                yield Resample(_by_table_row(frame, times))
+
+
+def no_folds() -> ArgumentError:
+    return ArgumentError(
+        "bootstrap() corrects one model's measures for optimism, and has no folds for several "
+        "models to share. Use kfold() here, and then validate(model, bootstrap())."
+    )
+
+
+def _by_table_row(frame: Frame, values: np.ndarray) -> np.ndarray:
+    placed = np.zeros(len(frame.index), dtype=values.dtype)
+    placed[frame.positions] = values
+    return placed
+
+
+def _of_observations(frame: Frame, owners: np.ndarray, times: np.ndarray) -> Resample:
+    """Each row counts its observations that were drawn."""
+    counts = _by_table_row(frame, np.bincount(owners, times))
+    originals = np.repeat(np.arange(len(owners)), times)
+    return Resample((counts > 0).astype(int), weights=counts, originals=originals)
+
+
+def _of_sets(frame: Frame, times: np.ndarray) -> Resample:
+    """Copies of a matched set would make one larger set, so it takes more weight instead."""
+    copies = _by_table_row(frame, times)
+    weights = _by_table_row(frame, times * frame.prior_weights)
+    return Resample(copies, weights=weights, copies=copies)
