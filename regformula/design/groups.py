@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from regformula.design.rows import Frame
 from regformula.errors import DataError, counted
@@ -25,7 +26,12 @@ def read_groups(groups: Any, frame: Frame, name: str) -> np.ndarray:
 
 def group_codes(labels: Value, frame: Frame, name: str) -> np.ndarray:
     """Number the group of each row of the table. A row with no label gets -1."""
-    codes, n = as_categories(labels).codes, len(frame.source)
+    if isinstance(labels, np.ndarray) and labels.dtype.kind in "iu":
+        # Identifiers can be many, and need no labels as text.
+        codes = pd.factorize(labels, sort=True)[0]
+    else:
+        codes = as_categories(labels).codes
+    n = len(frame.source)
     if len(codes) == frame.n != n:
         return by_table_row(codes, frame)
     if len(codes) != n:

@@ -5,7 +5,7 @@ independent give M = sum of s s', each times a correction for its leverage (MacK
 1985; Cribari-Neto 2004). Clusters sum their rows' scores first, and several ways of clustering
 combine by inclusion and exclusion (Cameron, Gelbach and Miller 2011).
 
-M is summed in the coordinates in which B is the identity, a chunk of rows at a time.
+M is summed a chunk of rows at a time, in the coordinates in which B is the identity.
 """
 
 import itertools
@@ -14,12 +14,13 @@ from typing import Literal
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
+lazy from scipy import sparse
 
 from regformula.design.rows import Frame
 from regformula.errors import ModelError, listing, warn
 from regformula.numerics.arrays import Numbers
 from regformula.numerics.held_out import FULL_LEVERAGE
+from regformula.numerics.triangle import row_slices
 from regformula.protocols.covariance import Covariance, RowScores, signed_root
 from regformula.protocols.kind import Fit
 
@@ -36,9 +37,9 @@ def _frame(fit: Fit) -> Frame:
     return frame
 
 
-def _chunks(fit: Fit, *, leverages: bool) -> Iterator[tuple[slice, RowScores]]:
+def _chunks(fit: Fit) -> Iterator[tuple[slice, RowScores]]:
     done = 0
-    for scores in fit.row_scores(leverages=leverages):
+    for scores in fit.row_scores():
         yield slice(done, done + len(scores.factors)), scores
         done += len(scores.factors)
 
@@ -72,11 +73,13 @@ def by_row(fit: Fit, type: HcType) -> Covariance:
         # Each of the observations that a row stands for is independent of the others.
         counts = frame.prior_weights
     n, meat, is_alone = counts.sum(), np.zeros((rank, rank)), np.zeros(frame.n, dtype=bool)
-    for rows, (directions, factors, leverages) in _chunks(fit, leverages=True):
-        if leverages is not None:
+    for rows, (directions, factors, whitening, weights) in _chunks(fit):
+        scores, leverages = whitening @ directions, None
+        if weights is not None:
+            leverages = weights * np.einsum("ij,ij->j", scores, scores)
             is_alone[rows] = leverages > FULL_LEVERAGE
-        directions *= factors * np.sqrt(_inflation(type, leverages, n, rank) / counts[rows])
-        meat += directions @ directions.T
+        scores *= factors * np.sqrt(_inflation(type, leverages, n, rank) / counts[rows])
+        meat += scores @ scores.T
     if is_alone.any():
         cause = f"the leverage is 1 in row {listing(frame.row_labels[is_alone])}"
         remedy = "Merge the levels that have one row, or drop those rows"
@@ -94,29 +97,38 @@ def _crossed(groups: Sequence[np.ndarray]) -> np.ndarray:
     return codes
 
 
+def _squared(scores: np.ndarray, whitening: np.ndarray) -> Numbers:
+    """Whiten some scores, with an array row for each, and sum their outer products."""
+    parts = (scores[rows] @ whitening.T for rows in row_slices(*scores.shape))
+    return sum(part.T @ part for part in parts)
+
+
 class _ClusterSums:
     """Sums the scores within each cluster. A cluster of one row needs no sum of its own."""
 
-    def __init__(self, codes: np.ndarray, rank: int) -> None:
+    def __init__(self, codes: np.ndarray, whitening: np.ndarray) -> None:
         sizes = np.bincount(codes)
         self.count, is_shared = len(sizes), sizes > 1
         self._places = np.where(is_shared, np.cumsum(is_shared) - 1, -1)[codes]
-        self._sums, self._of_singles = np.zeros((is_shared.sum(), rank)), np.zeros((rank, rank))
+        self._sums = np.zeros((is_shared.sum(), whitening.shape[1]))
+        self._whitening, self._of_singles = whitening, 0
 
-    def add(self, rows: slice, scores: np.ndarray) -> None:
+    def add(self, rows: slice, directions: np.ndarray, factors: np.ndarray) -> None:
         """Take in some rows, with an array row for each."""
         places = self._places[rows]
         if (is_single := places < 0).any():
-            singles = scores[is_single]
-            self._of_singles += singles.T @ singles
-            places, scores = places[~is_single], scores[~is_single]
+            singles = directions[is_single] * factors[is_single, None]
+            self._of_singles += _squared(singles, self._whitening)
+            places, directions, factors = (a[~is_single] for a in (places, directions, factors))
         owners, present = pd.factorize(places)
-        columns = np.ones(len(owners)), owners, np.arange(len(owners) + 1)
-        self._sums[present] += sparse.csc_array(columns, (len(present), len(owners))) @ scores
+        entries = factors, owners, np.arange(len(owners) + 1)
+        sums = sparse.csc_array(entries, (len(present), len(owners))) @ directions
+        sums += self._sums.take(present, axis=0)
+        self._sums[present] = sums
 
     @property
     def meat(self) -> Numbers:
-        return self._of_singles + self._sums.T @ self._sums
+        return self._of_singles + _squared(self._sums, self._whitening)
 
 
 def by_cluster(
@@ -124,15 +136,16 @@ def by_cluster(
 ) -> Covariance:
     """Allow any dependence between rows that share one of some groups, each numbered from 0."""
     n, rank = _frame(fit).n, fit.estimates.root.shape[1]
-    ways = [
-        ((-1) ** (size + 1), _ClusterSums(_crossed(some), rank))
-        for size in range(1, len(groups) + 1)
-        for some in itertools.combinations(groups, size)
-    ]
-    for rows, (directions, factors, _) in _chunks(fit, leverages=False):
-        scores = np.multiply(directions.T, factors[:, None], order="C")
+    ways: list[tuple[int, _ClusterSums]] = []
+    for rows, scores in _chunks(fit):
+        ways = ways or [
+            ((-1) ** (size + 1), _ClusterSums(_crossed(some), scores.whitening))
+            for size in range(1, len(groups) + 1)
+            for some in itertools.combinations(groups, size)
+        ]
+        directions = np.ascontiguousarray(scores.directions.T)
         for _, sums in ways:
-            sums.add(rows, scores)
+            sums.add(rows, directions, scores.factors)
     meat = np.zeros((rank, rank))
     for sign, sums in ways:
         meat += sign * (sums.count / (sums.count - 1) if cadjust else 1) * sums.meat

@@ -54,6 +54,14 @@ class Span:
             return self.orthonormal(X)
         return np.concatenate([np.full((1, X.shape[1]), 1 / self.root_weight), self.orthonormal(X)])
 
+    @property
+    def whitening(self) -> np.ndarray:
+        """Give the matrix that makes `basis` of a constant and all the centred columns."""
+        matrix = np.zeros((self.rank, 1 + len(self.center)))
+        matrix[: self.intercept, 0] = 1 / self.root_weight
+        matrix[self.intercept :, 1 + self.kept] = self.inverse.T
+        return matrix
+
     def can_predict(self, X: np.ndarray) -> Numbers:
         """Tell which rows have a prediction that does not hang on the aliased coefficients."""
         return ~self._leaves_span(X).any(axis=0)

@@ -93,11 +93,13 @@ def signed_root(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
 
 
 class RowScores(NamedTuple):
-    """Some rows' parts of the score, in the coordinates of the root of the model's covariance.
+    """Some rows' parts of the score: `factors * directions`, with a column for each row.
 
-    A row moves the estimates by `sigma * root @ (factors * directions)`.
+    A row moves the estimates by `sigma * root @ whitening @ score`, in the model's own covariance.
     """
 
-    directions: np.ndarray  # a column for each row
+    directions: np.ndarray
     factors: np.ndarray
-    leverages: np.ndarray | None = None
+    whitening: np.ndarray
+    # If the rows have leverages, these are their weights times their whitened squared lengths.
+    weights: np.ndarray | None = None

@@ -159,8 +159,8 @@ class Fit(ABC):
         raise self.undefined("Leverage, on which the measures of influence rest,")
 
     @abstractmethod
-    def row_scores(self, *, leverages: bool) -> Iterator[RowScores]:
-        """Give the rows' scores in order, a chunk at a time, and if wanted any leverages."""
+    def row_scores(self) -> Iterator[RowScores]:
+        """Give the rows' scores in order, a chunk at a time."""
 
     def row_diagnostics(self) -> Mapping[str, np.ndarray]:
         """Give the columns that `augment` adds after the fitted values."""

@@ -119,7 +119,8 @@ class CoxEstimates(LikelihoodEstimates):
         )
         if not (has_sampling_weights(frame) and maximum.rank):
             return estimates
-        own, spread = estimates.own_covariance, qr_triangle(maximizer.row_scores(maximum).T).T
+        own = estimates.own_covariance
+        spread = qr_triangle(maximizer.row_scores(maximum).T @ maximum.optimum.root).T
         return replace(estimates, robust=own._replace(root=own.root @ spread))
 
     def _from_reference(self, X: np.ndarray, rows: Frame) -> Numbers:

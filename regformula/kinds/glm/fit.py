@@ -19,6 +19,7 @@ from regformula.kinds.problems import near_aliasing
 from regformula.language.syntax import Call, Constant, Expression
 from regformula.numerics.distributions import chi_square_tail
 from regformula.numerics.families import Family, as_family
+from regformula.numerics.triangle import Chunk
 from regformula.protocols.kind import Profile
 from regformula.protocols.nested_tests import LIKELIHOOD_RATIO
 from regformula.protocols.scorer import Blocks
@@ -61,6 +62,12 @@ class GlmFit(MeanFit):
 
     def leverage_weights(self) -> np.ndarray:
         return self.irls.working_weights
+
+    def _working(self, rows: slice, chunk: Chunk) -> tuple[np.ndarray, np.ndarray]:
+        chunk.X[:] -= self.estimates.span.center[:, None]
+        eta, mu = self.irls.eta[rows], self.irls.mu[rows]
+        residuals = (self._frame.y[rows] - mu) / self.estimates.family.curves.slope(eta, mu)
+        return self.irls.working_weights[rows], residuals
 
     @cached_property
     def null_deviance(self) -> float:

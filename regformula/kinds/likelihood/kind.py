@@ -89,9 +89,9 @@ class LikelihoodFit(Fit):
     def maximizer(self, blocks: Blocks) -> Maximizer:
         return self.kind.maximizer(self.frame, blocks, self.recipe.formula.intercept)
 
-    def row_scores(self, *, leverages: bool) -> Iterator[RowScores]:
+    def row_scores(self) -> Iterator[RowScores]:
         scores = self.maximizer(self.recipe.blocks).row_scores(self.maximum)
-        yield RowScores(scores, np.ones(self.frame.n))
+        yield RowScores(scores, np.ones(self.frame.n), self.maximum.optimum.root.T)
 
     @cached_property
     def null_deviance(self) -> float:

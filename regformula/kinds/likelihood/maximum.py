@@ -166,9 +166,9 @@ class Maximizer:
         return Basis(self.likelihood, Z, self.weights, offset - self._mean_offset(offset))
 
     def row_scores(self, maximum: Maximum) -> Numbers:
-        """Give each row's part of the score, in coordinates in which the information is 1."""
+        """Give each row's part of the gradient, in the parameters of the optimum."""
         basis = self.basis(maximum.span, maximum.columns)
-        return maximum.optimum.root.T @ basis.at(maximum.optimum.parameters).row_scores(basis.Z)
+        return basis.at(maximum.optimum.parameters).row_scores(basis.Z)
 
     def coefficients(
         self, level: Numbers, slopes: np.ndarray, center: np.ndarray, own: np.ndarray

@@ -17,7 +17,7 @@ from regformula.kinds.problems import near_aliasing
 from regformula.models.marginal import response_line
 from regformula.models.wald import TOO_MANY_CONSTRAINTS
 from regformula.numerics.least_squares import LeastSquares
-from regformula.numerics.triangle import Triangle
+from regformula.numerics.triangle import Chunk, Triangle
 from regformula.protocols.kind import Columns
 from regformula.protocols.nested_tests import F, Result
 from regformula.protocols.scorer import Blocks
@@ -47,6 +47,10 @@ class LinearFit(MeanFit):
     def leverage_weights(self) -> np.ndarray:
         require_fixed_order(self.row_values.shuffled)
         return self.row_values.weights
+
+    def _working(self, rows: slice, chunk: Chunk) -> tuple[np.ndarray, np.ndarray]:
+        residuals = self.estimates.span.residuals(chunk.columns)
+        return np.ones(len(residuals)) if chunk.weights is None else chunk.weights, residuals
 
     @property
     def null_deviance(self) -> float:

@@ -12,6 +12,7 @@ from regformula.errors import counted
 from regformula.kinds.mean.estimates import MeanEstimates
 from regformula.models.influence import Influence
 from regformula.numerics.arrays import Numbers
+from regformula.numerics.triangle import Chunk
 from regformula.protocols.covariance import RowScores
 from regformula.protocols.kind import Fit
 from regformula.protocols.nested_tests import Dispersion
@@ -70,17 +71,18 @@ class MeanFit(Fit):
         deviances = rows.weights * family.distribution.unit_deviance(rows.y, rows.mu)
         return np.sign(rows.residuals) * np.sqrt(np.maximum(deviances, 0))
 
-    def row_scores(self, *, leverages: bool) -> Iterator[RowScores]:
-        span, weights = self.estimates.span, self.leverage_weights()
-        factors = np.nan_to_num(
-            weights * (self.residuals("working") / self.estimates.dispersion.sigma)
-        )
-        done = 0
+    @abstractmethod
+    def _working(self, rows: slice, chunk: Chunk) -> tuple[np.ndarray, np.ndarray]:
+        """Centre a chunk's predictors, and give its working weights and working residuals."""
+
+    def row_scores(self) -> Iterator[RowScores]:
+        span, sigma, done = self.estimates.span, self.estimates.dispersion.sigma, 0
+        whitening = span.whitening
         for chunk in self.design.rows.in_memory("A robust covariance").chunks(self.recipe.blocks):
-            basis = span.basis(chunk.X)
-            rows, done = slice(done, done + basis.shape[1]), done + basis.shape[1]
-            hat = weights[rows] * np.einsum("ij,ij->j", basis, basis) if leverages else None
-            yield RowScores(basis, factors[rows], hat)
+            rows = slice(done, done := done + chunk.X.shape[1])
+            weights, residuals = self._working(rows, chunk)
+            factors = weights * (residuals / sigma) if sigma > 0 else np.zeros(len(weights))
+            yield RowScores(chunk.columns[:-1], factors, whitening, weights)
 
     def row_diagnostics(self) -> Mapping[str, np.ndarray]:
         influence = Influence(self)
