@@ -40,6 +40,15 @@ def quantile_panel(
     )
 
 
+def equal_groups(values: np.ndarray, weights: np.ndarray, count: int) -> np.ndarray:
+    """Put rows in order into groups of about equal weight. Ties stay together."""
+    _, ties = np.unique(values, return_inverse=True)
+    totals = np.bincount(ties, weights)
+    middles = (np.cumsum(totals) - totals / 2) / totals.sum()
+    groups: np.ndarray = np.minimum((middles * count).astype(int), count - 1)
+    return groups.take(ties)
+
+
 def binned_panels(
     names: Sequence[str],
     along: np.ndarray,
@@ -54,11 +63,9 @@ def binned_panels(
     """
     labels, groups = [], []
     for name, eta, chance, outcome in zip(names, along, chances, outcomes):
-        _, ties = np.unique(eta, return_inverse=True)
-        totals = np.bincount(ties, weights)
-        bins = ((np.cumsum(totals) - totals / 2) / totals.sum() * _BINS).astype(int)[ties]
+        bins = equal_groups(eta, weights, _BINS)
         values = np.array([np.ones(len(eta)), eta, chance, outcome, chance * (1 - chance)])
-        sums = sums_by(bins, values * weights, _BINS + 1)
+        sums = sums_by(bins, values * weights, _BINS)
         groups.append(sums[:, sums[0] > 0])
         labels += [name] * groups[-1].shape[1]
     size, eta, expected, observed, variance = np.hstack(groups)

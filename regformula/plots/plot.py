@@ -8,6 +8,7 @@ import numpy as np
 from regformula.boundary import public
 from regformula.errors import ArgumentError, one_of, probability
 from regformula.inference.stability import Stability
+from regformula.inference.validate import Validation
 from regformula.models.covariance import VcovLike, with_vcov
 from regformula.models.model import Model
 from regformula.plots import searches
@@ -15,6 +16,7 @@ from regformula.plots.canvas import Canvas
 from regformula.plots.coefficients import coefficients
 from regformula.plots.diagnostics import diagnostics
 from regformula.plots.terms import terms
+from regformula.plots.validation import OF_VALIDATION
 from regformula.selection.selection import Selection
 from regformula.selection.step_tables import PathTable
 from regformula.tables.table import Table
@@ -37,7 +39,7 @@ _OPTIONS = {
 
 @public
 def plot(
-    x: Model | Table | Selection | Stability,
+    x: Model | Table | Selection | Stability | Validation,
     kind: PlotKind | int | Sequence[int] | None = None,
     *,
     which: int | str | Iterable[int] | Iterable[str] | None = None,
@@ -103,6 +105,8 @@ def plot(
             searches.OF_SELECTION[chosen](canvas, selection._outcome)
         case Stability() as stability, _:
             searches.inclusion_bars(canvas, stability)
+        case Validation() as validation, _:
+            OF_VALIDATION[chosen](canvas, validation)
     return canvas.figure
 
 
@@ -118,6 +122,8 @@ def _kinds(x: object) -> list[str]:
             return [name for name in searches.OF_SELECTION if has_path or name != "path"]
         case Stability():
             return ["inclusion"]
+        case Validation():
+            return list(OF_VALIDATION)
     raise ArgumentError(
         "plot() draws a model, a path, a selection, a validation or a stability result, "
         f"not {type(x).__name__}."

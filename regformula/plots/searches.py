@@ -11,7 +11,7 @@ from regformula.selection.criteria import Shown
 from regformula.selection.outcome import Outcome
 
 _MOST_TILES = 40
-_HELD_OUT_TITLES = {"rmse": "Validation RMSE", "cv_deviance": "Held-out deviance"}
+HELD_OUT_TITLES = {"rmse": "Validation RMSE", "cv_deviance": "Held-out deviance"}
 
 
 def path(canvas: Canvas, moves: Sequence[str], criterion: Shown, title: str) -> None:
@@ -37,7 +37,7 @@ def _criterion(outcome: Outcome) -> Shown:
 
 def _validation(outcome: Outcome) -> Shown:
     column = held_out_column(outcome.run.search.kind.loss.decisive)
-    return Shown(_HELD_OUT_TITLES[column], outcome.measures[column])
+    return Shown(HELD_OUT_TITLES[column], outcome.measures[column])
 
 
 def selection_path(canvas: Canvas, outcome: Outcome) -> None:
