@@ -1,26 +1,28 @@
 """`compare`: the measures of a selection report, for models chosen by hand."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from typing import Generic
+from typing import Any, Generic, NamedTuple, TypedDict, Unpack
 
 import numpy as np
 import pandas as pd
 
 from regformula.boundary import public
 from regformula.design.design import Design
-from regformula.errors import counted, probability
+from regformula.errors import ArgumentError, counted, listing, probability
+from regformula.models.coefficient_table import CoefficientTable, Each, coefficient_table
 from regformula.models.common_rows import check_comparable, on_common_rows, refit
+from regformula.models.covariance import VcovLike
 from regformula.models.influence import PRESS
 from regformula.models.model import M, Model, fits_of
-from regformula.models.neighbours import not_nested
 from regformula.models.nesting import nested_neighbours
-from regformula.models.side_by_side import side_by_side
+from regformula.models.table_rows import Omission
+from regformula.models.table_statistics import StatisticName
 from regformula.protocols.kind import Fit
-from regformula.protocols.loss import Measures
+from regformula.protocols.loss import Measures, held_out_column
 from regformula.protocols.scores import Scores
 from regformula.selection.criteria import Aic, Criterion, CrossValidation, Press
-from regformula.selection.measure_tables import measure_tables, preference_lines
+from regformula.selection.measure_tables import measure_heading, measure_tables
 from regformula.selection.measures import (
     fit_measures,
     held_out_measures,
@@ -29,12 +31,36 @@ from regformula.selection.measures import (
     neighbour_tests,
     preferred,
 )
-from regformula.selection.repeat import Repeater
+from regformula.selection.ranking import Ranking, rank_models
 from regformula.selection.search import origin_of
+from regformula.selection.shared_folds import SharedFolds
+from regformula.tables.cells import Format
 from regformula.tables.numbers import format_p_values
 from regformula.tables.table import Part, Report, Sections, Table, note_lines, wrapped
-from regformula.validation.schemes import Scheme, check_scheme
-from regformula.validation.splits import Splits
+from regformula.validation.schemes import Scheme, SchemeLike, check_scheme
+
+
+class _Validation(NamedTuple):
+    """What a comparison keeps of its folds, beyond the errors."""
+
+    heading: list[str]
+    # Each model's error less the least, and the standard error of that.
+    columns: Measures
+    unit: str
+    notes: list[str]
+
+
+class TableOptions(TypedDict, total=False):
+    """The keywords of `coefficient_table` that a comparison passes on."""
+
+    vcov: Each[VcovLike | None]
+    exponentiate: Each[bool]
+    conf_int: bool
+    conf_level: float
+    omit: Omission | Iterable[Omission]
+    labels: Mapping[str, str] | None
+    statistics: StatisticName | Iterable[StatisticName] | None
+    stars: bool | Iterable[float]
 
 
 class Comparison(Report, Generic[M]):  # noqa: UP046
@@ -49,10 +75,16 @@ class Comparison(Report, Generic[M]):  # noqa: UP046
     best_by_validation : Model or None
     """
 
-    def __init__(self, given: Sequence[M], scheme: Scheme | None, alpha: float) -> None:
+    def __init__(
+        self, given: Sequence[M], names: list[str] | None, scheme: Scheme | None, alpha: float
+    ) -> None:
         self.models: Sequence[M] = on_common_rows(given)
-        self._kind, self._alpha = check_comparable(self._fits), alpha
-        self._selected = [i for i, model in enumerate(given, 1) if origin_of(model)]
+        self._kind, self._alpha, self._names = check_comparable(self._fits), alpha, names
+        # What tables and sentences call each model.
+        self._labels = names or [str(i + 1) for i in range(len(given))]
+        self._mentions = list(map(repr, names)) if names else self._labels
+        origins = [origin_of(model) for model in given]
+        self._selected = [i for i, origin in enumerate(origins) if origin]
         designs, self._refit_notes = [fit.design for fit in self._fits], []
         if lost := max(model._fit.design.rows.n for model in given) - designs[0].rows.n:
             self._refit_notes.append(
@@ -60,22 +92,21 @@ class Comparison(Report, Generic[M]):  # noqa: UP046
             )
         elif any(model.nobs > self.models[0].nobs for model in given):
             self._refit_notes.append("Refitted on the common observations.")
-        self._validation_lines: list[str] = []
-        self._validation_notes: list[str] = []
-        errors = [self._kind.loss.unknown()] * len(given)
-        if scheme is not None:
-            errors, splits = self._validate(given, scheme)
-            if scheme.percent is not None:
-                self._refit_notes.append("Refitted on the training rows of the holdout.")
-                # For scoring, the training rows keep the levels that only the held-out rows have.
-                designs = [replace(d, rows=each.training()) for d, each in zip(designs, splits)]
-                pairs = zip(self.models, designs)
-                self.models = [refit(model, d.restricted(d.rows)) for model, d in pairs]
+        loss = self._kind.loss
+        folds = None if scheme is None else SharedFolds(self._fits, origins, scheme, loss)
+        if folds is not None and folds.scheme.percent is not None:
+            self._refit_notes.append("Refitted on the training rows of the holdout.")
+            # For scoring, the training rows keep the levels that only the held-out rows have.
+            designs = [replace(d, rows=each.training()) for d, each in zip(designs, folds.splits)]
+            pairs = zip(self.models, designs)
+            self.models = [refit(model, d.restricted(d.rows)) for model, d in pairs]
         self._nested = nested_neighbours(self._fits)
+        errors = [loss.unknown()] * len(given) if folds is None else folds.errors()
         self._measures = self._measure(designs, errors)
-        self._choices = preferred(self._measures, self._kind.loss, self.models[0].nobs)
+        self._choices = preferred(self._measures, loss, self.models[0].nobs)
         self.best: M | None = self._preferred_by(Aic)
         self.best_by_validation: M | None = self._preferred_by(CrossValidation)
+        self._validation = None if folds is None else self._validated(folds)
 
     @property
     def _fits(self) -> list[Fit]:
@@ -84,36 +115,19 @@ class Comparison(Report, Generic[M]):  # noqa: UP046
     def _preferred_by(self, criterion: type[Criterion]) -> M | None:
         return self.models[self._choices[criterion]] if criterion in self._choices else None
 
-    def _validate(self, given: Sequence[M], scheme: Scheme) -> tuple[list[Measures], list[Splits]]:
-        """Split the rows once, so that all models are judged on the same. Searches are repeated."""
-        first = self._fits[0].design
-        bound, predictors, splits = scheme.bound(first), [], []
-        for i, (origin, fit) in enumerate(zip(map(origin_of, given), self._fits), 1):
-            design, own_scheme = fit.design, bound.paired(first.rows, fit.design.rows)
-            if origin is not None and origin.search is not None:
-                repeater = Repeater(origin)
-                is_whole = repeater.is_whole
-                each = Splits(own_scheme, repeater.on_rows_of(design), design.formula.terms)
-                chosen, each = repeater.on_folds(each)
-                predictors.append(chosen[0])
-                self._validation_notes.append(
-                    f"Model {i}'s search is repeated in each training part."
-                )
-            else:
-                each, is_whole = Splits(own_scheme, design), origin is None
-                each.check_rank(fit.estimates.rank)
-                scorer = fit.kind.scorer(design, design.blocks, fit=fit)
-                predictors.append(scorer.predictors([design.blocks], each))
-            if not is_whole:
-                self._validation_notes.append(
-                    f"A search behind model {i} cannot be repeated, so its error is optimistic."
-                )
-            splits.append(each)
-        splits = [each.shared_with(splits) for each in splits]
-        splits[0].warn_of_levels()
-        self._validation_lines = [f"Validation: {bound}", splits[0].count_line()]
-        self._validation_notes += splits[0].notes()
-        return [each.errors(own, self._kind.loss) for each, own in zip(splits, predictors)], splits
+    def _validated(self, folds: SharedFolds) -> _Validation:
+        errors = self._measures[held_out_column(self._kind.loss.decisive)]
+        differences = standard_errors = np.full(len(errors), np.nan)
+        if (best := self._choices.get(CrossValidation)) is not None:
+            differences = errors - errors[best]
+            standard_errors = folds.influence().of_differences_from(best)
+        splits = folds.splits[0]
+        return _Validation(
+            heading=[f"Validation: {folds.scheme}", splits.count_line()],
+            columns={"difference": differences, "difference_se": standard_errors},
+            unit=splits.unit_name,
+            notes=folds.notes(self._mentions),
+        )
 
     def _measure(self, designs: Sequence[Design], errors: Sequence[Measures]) -> Measures:
         kind, rows, scores = self._kind, [], []
@@ -131,87 +145,187 @@ class Comparison(Report, Generic[M]):  # noqa: UP046
         return in_order(joined(rows) | tests)
 
     def to_frame(self) -> pd.DataFrame:
-        """Give one row of measures for each model."""
-        return pd.DataFrame({"formula": [fit.formula for fit in self.models], **self._measures})
+        """Give one row of measures for each model, under its name if it has one.
+
+        With validation, `difference` is the model's `rmse`, or else its `cv_deviance`, less that of
+        `best_by_validation`. `difference_se` is its standard error, paired by row or by group.
+        """
+        differences = {} if self._validation is None else self._validation.columns
+        formulas = [model.formula for model in self.models]
+        return pd.DataFrame({"formula": formulas, **self._measures, **differences}, self._names)
 
     @public
-    def coefficient_table(self, names: Sequence[str] | None = None, digits: int = 3) -> Table:
+    def coefficient_table(
+        self,
+        names: Sequence[str] | None = None,
+        digits: int = 3,
+        *,
+        notes: str | Iterable[str] = (),
+        **options: Unpack[TableOptions],
+    ) -> CoefficientTable:
         """Give the table that papers print: estimates, standard errors and stars, a model a column.
 
         Parameters
         ----------
         names : list of str, optional
-            The columns' headings.
-        digits : int
-            The decimals to show; small values keep at least two significant digits.
+            The columns' headings. By default, the names that the models were given.
+        digits, notes, **options
+            As for the function `coefficient_table`.
         """
-        notes = list(self._refit_notes)
-        if self._selected:
-            notes.append(f"{self._selected_models} from a search, so the stars are optimistic.")
-        return side_by_side(self._fits, names, digits, notes)
+        models: Sequence[Model] | Mapping[str, Model] = self.models
+        if (headings := self._names if names is None else list(map(str, names))) is not None:
+            if not len(set(headings)) == len(headings) == len(self.models):
+                raise ArgumentError(
+                    f"`names` needs {len(self.models)} different headings, one for each model."
+                )
+            models = dict(zip(headings, self.models))
+        remarks = [f"Note: {note}" for note in self._refit_notes]
+        remarks += [notes] if isinstance(notes, str) else notes
+        return coefficient_table(models, digits=digits, notes=remarks, **options)
 
-    @property
-    def _selected_models(self) -> str:
-        numbers = ", ".join(map(str, self._selected))
-        return f"Model {numbers} comes" if len(self._selected) == 1 else f"Models {numbers} come"
+    @public
+    def ranking(
+        self, delta: float | None = None, *, criterion: str | None = None, chat: float | None = None
+    ) -> Ranking:
+        """Give MuMIn's table: the models in order of a criterion, with their deltas and weights.
+
+        Parameters
+        ----------
+        delta : float, optional
+            Keeps the models within this of the best.
+        criterion : {"aicc", "aic", "bic", "qaic", "qaicc"}, optional
+            By default AICc, or QAICc for a quasi family. It is on the scale of `AIC()`.
+        chat : float, optional
+            The dispersion of QAIC and QAICc. By default, that of the largest model.
+
+        Examples
+        --------
+        >>> fits = {"weight": lm("mpg ~ wt", mtcars), "both": lm("mpg ~ wt + hp", mtcars)}
+        >>> compare(fits).ranking().to_frame()["delta"].round(2).to_dict()
+        {'both': 0.0, 'weight': 8.75}
+        """
+        notes = [*self._refit_notes, *self._search_notes("the weights are")]
+        return rank_models(
+            self.models, criterion, delta=delta, chat=chat, names=self._names, notes=notes
+        )
 
     @public
     def summary(self) -> Report:
         """Give the comparison, followed by the coefficient table."""
         return Sections([*self._parts(), "", *self.coefficient_table()._parts()], self.to_frame())
 
+    def _search_notes(self, what: str) -> list[str]:
+        if not self._selected:
+            return []
+        labels = ", ".join(self._mentions[i] for i in self._selected)
+        models = f"Model {labels} comes" if len(self._selected) == 1 else f"Models {labels} come"
+        return [f"{models} from a search: {what} optimistic."]
+
+    def _scale_notes(self) -> list[str]:
+        """Set the report's AIC against that of `AIC()`, which has the likelihood's constants."""
+        shifts = [model.aic - own for model, own in zip(self.models, self._measures["aic"])]
+        if (shift := next(filter(np.isfinite, shifts), None)) is None:
+            return []
+        if abs(shift) < 0.005:
+            return ["AIC, AICc and BIC are on the scale of AIC()."]
+        return [f"AIC, AICc and BIC are on step()'s scale. AIC() is this AIC {_plus(shift)}."]
+
     def _verdict(self, i: int) -> str:
+        """Say what the test of a model against the one before it finds."""
         p, ranks = self._measures["p"][i], self._measures["n_coef"]
+        before, own = self._mentions[i - 1 : i + 1]
+        pair = f"{before} and {own}"
         if not self._nested[i - 1]:
-            return not_nested(i)
+            return f"Models {pair} are not nested, so no test applies. Compare their AIC."
         if caveat := self._kind.ratio_caveat(self._fits[0].design.rows):
-            return f"Models {i} and {i + 1} are not tested. {caveat}"
+            return f"Models {pair} are not tested. {caveat}"
+        if np.isnan(p) and ranks[i] == ranks[i - 1]:
+            return f"Models {pair} are the same fit."
         if np.isnan(p):
-            reason = (
-                "are the same fit"
-                if ranks[i] == ranks[i - 1]
-                else "leave no residuals to test with"
-            )
-            return f"Models {i} and {i + 1} {reason}."
-        if {i, i + 1}.intersection(self._selected):
-            return f"The test of models {i} and {i + 1} gives no verdict: it ignores the search."
-        larger, smaller = (i + 1, i) if ranks[i] > ranks[i - 1] else (i, i + 1)
+            return f"Models {pair} leave no residuals to test with."
+        if {i - 1, i}.intersection(self._selected):
+            return f"The test of models {pair} gives no verdict: it ignores the search."
+        larger, smaller = (own, before) if ranks[i] > ranks[i - 1] else (before, own)
         shown, verb = format_p_values([p], 4)[0], "is" if p < self._alpha else "is not"
         return (
             f"Model {larger} {verb} significantly better than model {smaller} "
             f"at alpha = {self._alpha:g} (p {shown if shown.startswith('<') else '= ' + shown})."
         )
 
+    def _difference_table(self, validation: _Validation) -> list[Part]:
+        if len(self.models) == 1 or (best := self._choices.get(CrossValidation)) is None:
+            return []
+        others = [i for i in range(len(self.models)) if i != best]
+        columns = {
+            title: (Format.ESTIMATE, values[others])
+            for title, values in zip(("Difference", "Std. Error"), validation.columns.values())
+        }
+        measure = measure_heading(held_out_column(self._kind.loss.decisive))
+        title = f"{measure} less that of model {self._mentions[best]}, paired by {validation.unit}:"
+        labels = [self._labels[i] for i in others]
+        return Table(labels, columns, ["", title], digits=4, missing="NA")._parts()
+
+    def _preference_lines(self) -> list[Part]:
+        lines = [
+            f"  Model {label}: {', '.join(titles)}"
+            for i, label in enumerate(self._mentions)
+            if (titles := [each.title for each, chosen in self._choices.items() if chosen == i])
+        ]
+        return ["", "Preferred, among these models:", *lines] if lines else []
+
     def _parts(self) -> list[Part]:
-        count, rows = len(self.models), self._fits[0].design.rows.n
-        parts: list[Part] = ["Comparison of models", "", f"Rows: {rows:,} used"]
-        parts += [*self._validation_lines, ""]
-        for i, fit in enumerate(self.models, 1):
-            parts += wrapped(f"Model {i}: {fit.formula}", 9)
-        parts += measure_tables([str(i + 1) for i in range(count)], self._measures, Press, {})
+        count, validation = len(self.models), self._validation
+        parts: list[Part] = ["Comparison of models", ""]
+        parts += [f"Rows: {self._fits[0].design.rows.n:,} used"]
+        parts += [*(validation.heading if validation else []), ""]
+        for label, model in zip(self._mentions, self.models):
+            parts += wrapped(f"Model {label}: {model.formula}", 9)
+        parts += measure_tables(self._labels, self._measures, Press, {})
+        if validation is not None:
+            parts += self._difference_table(validation)
         if count > 1:
             parts += ["", *(line for i in range(1, count) for line in wrapped(self._verdict(i), 4))]
-        notes = [*self._refit_notes, *self._validation_notes]
-        if self._selected:
-            notes.append(
-                f"{self._selected_models} from a search: criteria and tests are optimistic."
-            )
-        return parts + preference_lines(self._choices) + note_lines(notes)
+        notes = [
+            *self._refit_notes,
+            *(validation.notes if validation else []),
+            *self._search_notes("criteria and tests are"),
+            *self._scale_notes(),
+        ]
+        return parts + self._preference_lines() + note_lines(notes)
+
+
+def _plus(shift: float) -> str:
+    return f"{'plus' if shift > 0 else 'less'} {abs(shift):.2f}"
+
+
+def _named(fits: tuple[Any, ...]) -> tuple[list[Any], list[str] | None]:
+    """Read models that come one by one, in a list or in a dict."""
+    only = fits[0] if len(fits) == 1 else None
+    if isinstance(only, Mapping):
+        names = list(map(str, only))
+        if len(set(names)) < len(names):
+            raise ArgumentError(f"The models need different names, not {listing(names)}.")
+        return list(only.values()), names
+    return list(only if isinstance(only, Iterable) and not isinstance(only, str) else fits), None
 
 
 @public
 def compare[M: Model](
-    *fits: M, validation: Scheme | None = None, alpha: float = 0.05
+    *fits: M | Iterable[M] | Mapping[str, M],
+    validation: SchemeLike | None = None,
+    alpha: float = 0.05,
 ) -> Comparison[M]:
     """Compare models by every criterion, and test each against the one before if they are nested.
 
     Parameters
     ----------
     *fits : Model
-        Models of one response. They are refitted on their common rows if need be.
-    validation : Scheme, optional
-        Adds held-out errors, from one split that all the models share. A selected model's
-        search is repeated in each training part.
+        Models of one response, or one list of them, or a dict of them by name. They are refitted
+        on their common rows if need be.
+    validation : Scheme or splitter, optional
+        Adds held-out errors, from one split that all the models share, and each one's difference
+        from the least, with its standard error. A selected model's search is repeated in each
+        training part.
     alpha : float
         The level at which the report calls a larger model significantly better.
 
@@ -223,5 +337,6 @@ def compare[M: Model](
     0  mpg ~ wt + drat  74.156    NaN
     1         mpg ~ wt  73.217  0.331
     """
-    fits_of(fits, "compare")
-    return Comparison(fits, check_scheme(validation), probability("alpha", alpha))
+    models, names = _named(fits)
+    fits_of(models, "compare")
+    return Comparison(models, names, check_scheme(validation), probability("alpha", alpha))

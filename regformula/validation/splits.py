@@ -350,6 +350,12 @@ class Splits:
             return groups, np.ones(groups.max() + 1)
         return np.arange(rows.n), np.ones(rows.n) if self._counts is None else self._counts
 
+    @property
+    def unit_name(self) -> str:
+        if self.scheme.has_groups:
+            return "stratum" if self.scheme.by_strata else "group"
+        return "row" if self._owners is None and self._counts is None else "observation"
+
     def fold_names(self) -> np.ndarray:
         """Name the folds of a repeat, as users see them."""
         return self.scheme.fold_names(1 + max(fold.number for fold in self.folds), self.rows)

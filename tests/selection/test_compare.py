@@ -29,8 +29,8 @@ def test_the_measures_are_those_of_a_selection(family, response):
     path = rf.select(formula, synthetic(2), family=family, validation=scheme)
     by_hand = [rf.update(fit, fit.formula) for fit in path.models]
     ours, theirs = rf.compare(*by_hand, validation=scheme).to_frame(), path.to_frame()
-    assert list(ours) == list(theirs)
-    np.testing.assert_allclose(ours.iloc[:, 1:], theirs.iloc[:, 1:], rtol=1e-6)
+    assert list(ours) == [*theirs, "difference", "difference_se"]
+    np.testing.assert_allclose(ours.iloc[:, 1:-2], theirs.iloc[:, 1:], rtol=1e-6)
 
 
 def test_models_that_are_not_nested(cars):
@@ -72,7 +72,7 @@ def test_a_selected_model_is_validated_by_its_search_and_gets_no_verdict(cars):
     assert result.best_by_validation.terms == ("wt", "hp")
     nested = rf.compare(rf.lm("mpg ~ wt", cars), best)
     assert "significantly" not in str(nested)
-    assert "Model 2 comes from a search, so the stars are optimistic" in str(nested.summary())
+    assert "chose the terms in (2), so the stars are optimistic" in str(nested.summary())
 
 
 def test_rows_of_different_tables_share_their_folds(cars):
@@ -82,3 +82,33 @@ def test_rows_of_different_tables_share_their_folds(cars):
         for table in (cars[:28][::-1], cars[:28])
     )
     np.testing.assert_allclose(paired["rmse"], plain["rmse"])
+
+
+def test_a_list_or_a_dict_of_models(cars):
+    fits = {"weight": rf.lm("mpg ~ wt", cars), "both": rf.lm("mpg ~ wt + hp", cars)}
+    assert str(rf.compare(list(fits.values()))) == str(rf.compare(*fits.values()))
+    named = rf.compare(fits, validation=rf.kfold(4))
+    assert list(named.to_frame().index) == list(named.coefficient_table()) == list(fits)
+    assert list(named.ranking().to_frame().index) == ["both", "weight"]
+    assert list(named.coefficient_table(["A", "B"])) == ["A", "B"]
+    assert "Model 'both' is significantly better than model 'weight'" in str(named)
+    assert "RMSE less that of model 'both', paired by row" in str(named)
+    for bad in ([], {}, {1: fits["both"], "1": fits["weight"]}, "mpg ~ wt", [fits["both"], 3]):
+        with pytest.raises(rf.ArgumentError):
+            rf.compare(bad)
+
+
+def test_the_coefficient_table_takes_the_options_of_the_function(cars):
+    fits = [rf.lm("mpg ~ wt", cars), rf.lm("mpg ~ wt + hp", cars)]
+    options = {"vcov": "HC1", "omit": "hp", "digits": 2, "notes": "Cars of 1974."}
+    expected = rf.coefficient_table(fits, **options)
+    assert str(rf.compare(fits).coefficient_table(**options)) == str(expected)
+    with pytest.raises(rf.ArgumentError, match="2 different headings"):
+        rf.compare(fits).coefficient_table(["A", "A"])
+
+
+def test_the_report_says_which_scale_its_aic_is_on(cars):
+    fit = rf.lm("mpg ~ wt", cars)
+    shift = rf.AIC(fit) - rf.extractAIC(fit).aic
+    assert f"on step()'s scale. AIC() is this AIC plus {shift:.2f}." in str(rf.compare(fit))
+    assert "on the scale of AIC()" in str(rf.compare(rf.glm("am ~ wt", cars, "binomial")))
