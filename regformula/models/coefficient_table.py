@@ -251,7 +251,9 @@ def _how_to_read(
 ) -> list[str]:
     by_covariance = defaultdict(list)
     for column in columns:
-        name = column.model._fit.estimates.covariance_name or "model-based"
+        estimates = column.model._fit.estimates
+        # A Cox model with sampling weights has a robust covariance without being asked.
+        name = estimates.covariance_name or ("robust" if estimates.robust else "model-based")
         by_covariance[name].append(column.heading)
     covariances = "; ".join(name + _which(own, columns) for name, own in by_covariance.items())
     below = "Standard errors in parentheses"

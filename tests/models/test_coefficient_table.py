@@ -64,6 +64,11 @@ def test_each_model_may_have_its_own_covariance(cars):
     assert fit.summary().coefficients.iloc[1, 1] == errors.iloc[0]
 
 
+def test_sampling_weights_are_not_called_model_based():
+    fit = rf.coxph("Surv(exp(y), event) ~ x0", synthetic(), weights="w")
+    assert "Covariance: robust." in str(rf.coefficient_table(fit))
+
+
 def test_ratios_keep_their_tests_and_say_what_their_errors_are(cars):
     fit = rf.glm("am ~ wt", cars, family="binomial")
     table = rf.coefficient_table([fit, fit], exponentiate=[False, True])
