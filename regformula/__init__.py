@@ -76,6 +76,7 @@ from regformula.numerics.families import (
     quasipoisson,
 )
 from regformula.plots.plot import plot
+from regformula.reading import read_model
 from regformula.selection.compare import Comparison, compare
 from regformula.selection.select import best_subsets, select
 from regformula.selection.selection import Selection
@@ -167,6 +168,7 @@ __all__ = [
     "quasi",
     "quasibinomial",
     "quasipoisson",
+    "read_model",
     "resid",
     "residuals",
     "rstandard",

@@ -62,8 +62,8 @@ _UNSUPPORTED = {
         "Split plots and repeated measures need a mixed model, such as statsmodels' MixedLM."
     ),
     "cluster": (
-        "Clusters in a formula are not supported. The estimates are the same without the term, "
-        "and their standard errors then take the rows as independent."
+        "Clusters in a formula are not supported. The estimates are the same without the term. "
+        "For their standard errors, use summary(fit, vcov=clustered('id'))."
     ),
     "tt": (
         "Time transforms are not supported. Split each subject's time into rows, compute the "

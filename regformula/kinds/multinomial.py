@@ -44,7 +44,7 @@ from regformula.numerics.least_squares import least_squares
 from regformula.numerics.newton import inverse_root
 from regformula.numerics.triangle import reduce_arrays, row_slices
 from regformula.protocols.estimates import INTERCEPT, Estimates, Parameter
-from regformula.protocols.kind import Fit, Kind
+from regformula.protocols.kind import NO_DATA, Fit, Kind, Stored
 from regformula.protocols.nested_tests import LIKELIHOOD_RATIO, Result
 from regformula.protocols.scorer import Blocks
 from regformula.protocols.views import Check, Panel
@@ -203,6 +203,10 @@ class Multinomial(LikelihoodKind):
 
     def changed(self, **options: Any) -> Kind:
         return self
+
+    def restored(self, stored: Stored) -> Fit:
+        estimates = _MultinomialEstimates.restored(stored)
+        return _MultinomialFit(self, stored.recipe, estimates, NO_DATA, NO_DATA)
 
     def shared_with(self, other: Kind) -> Kind | None:
         return self if isinstance(other, Multinomial) else None

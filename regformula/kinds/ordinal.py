@@ -49,7 +49,7 @@ from regformula.numerics.arrays import Numbers, sums_by
 from regformula.numerics.newton import inverse_root
 from regformula.numerics.triangle import cross_products, row_slices
 from regformula.protocols.estimates import Parameter, plain_slopes
-from regformula.protocols.kind import Fit, Kind, Profile
+from regformula.protocols.kind import NO_DATA, Fit, Kind, Profile, Stored
 from regformula.protocols.nested_tests import LIKELIHOOD_RATIO, Result
 from regformula.protocols.scorer import Blocks
 from regformula.protocols.views import Check, Panel
@@ -427,6 +427,11 @@ class Ordinal(LikelihoodKind):
 
     def changed(self, **options: Any) -> Kind:
         return Ordinal(options["method"])
+
+    def restored(self, stored: Stored) -> Fit:
+        n_thresholds = len(stored.recipe.encoding.classes) - 1
+        estimates = _OrdinalEstimates.restored(stored, n_thresholds, method=self.method)
+        return _OrdinalFit(self, stored.recipe, estimates, NO_DATA, NO_DATA)
 
     def shared_with(self, other: Kind) -> Kind | None:
         return self if isinstance(other, Ordinal) and other.method == self.method else None

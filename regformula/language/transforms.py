@@ -61,6 +61,10 @@ def find_transform(call: Call) -> Transform | None:
     return None
 
 
+def is_transform(name: str) -> bool:
+    return name in _NOT_IN_R or name in _KEYWORDS_NOT_IN_R
+
+
 def as_transform(function: object) -> Transform | None:
     """Recognise a transform that the caller has imported, under whatever name."""
     names = (*_NOT_IN_R, *_KEYWORDS_NOT_IN_R)

@@ -65,7 +65,7 @@ def linearHypothesis(
     df = covariance.df if covariance.sets_df else inner.hypothesis_df
     columns: Columns = {"Res.Df": (Format.COUNT, [df + count, df])}
     change: Columns = {"Df": (Format.COUNT, [np.nan, count])}
-    if inner.kind.tests.marginal.has_residual_df and vcov is None:
+    if inner.kind.tests.marginal.has_residual_df and estimates.robust is None:
         rise = statistic * estimates.dispersion.sigma**2
         columns["RSS"] = Format.AMOUNT, [estimates.deviance + rise, estimates.deviance]
         change["Sum of Sq"] = Format.AMOUNT, [np.nan, rise]

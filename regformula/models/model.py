@@ -15,8 +15,11 @@ from regformula.models.predicting import Predicting, Predictions, Request
 from regformula.models.prediction import by_row, predict_fit
 from regformula.models.provenance import Provenance, refit_notes
 from regformula.models.summary import Summary
+from regformula.models.without_rows import printed_without_rows
 from regformula.numerics.families import Family
 from regformula.protocols.kind import Fit
+from regformula.storage.file import PathLike
+from regformula.storage.saving import save_fit
 from regformula.tables.table import Part, Report, Table
 
 
@@ -124,13 +127,26 @@ class Model(Report, Predicting):
             raise ArgumentError("`vcov` takes the place of `dispersion`. Give one or the other.")
         return Summary(with_vcov(self, vcov)._fit, self._summary_notes, correlation, dispersion)
 
+    @public
+    def save(self, path: PathLike, *, vcov: VcovLike | None = None) -> None:
+        """Write the model, without its rows, as JSON for `read_model`.
+
+        Parameters
+        ----------
+        path : str or Path
+            If writing fails, a file that was there stays as it was.
+        vcov : optional
+            As for `coeftest`. The saved model's errors and intervals then go by that covariance.
+        """
+        save_fit(with_vcov(self, vcov)._fit, path, is_selected=self._origin is not None)
+
     def to_frame(self) -> pd.DataFrame:
         """Give the coefficient table."""
         return self.summary().to_frame()
 
     @cached_property
     def _refit_notes(self) -> list[str]:
-        return refit_notes(self._fit, self._origin)
+        return refit_notes(self._fit, self._origin) if self._fit.has_rows else []
 
     @property
     def _search_notes(self) -> list[str]:
@@ -140,6 +156,8 @@ class Model(Report, Predicting):
         return self._search_notes + self._refit_notes
 
     def _parts(self) -> list[Part]:
+        if not self._fit.has_rows:
+            return printed_without_rows(self._fit)
         return self._fit.printed(self._refit_notes)
 
     @property

@@ -10,6 +10,7 @@ from regformula.boundary import public
 from regformula.errors import ArgumentError, listing, positive
 from regformula.models.correlation import correlation_parts, correlations
 from regformula.models.hints import no_attribute
+from regformula.models.without_rows import summarised_without_rows
 from regformula.protocols.estimates import FStatistic
 from regformula.protocols.kind import Fit
 from regformula.tables.table import Part, Report
@@ -75,7 +76,7 @@ class Summary(Report):
     @public
     def to_frame(self) -> pd.DataFrame:
         """Give the table shown: the coefficients, with NaN for the aliased, or an aov's terms."""
-        terms = self._fit.term_table()
+        terms = self._fit.term_table() if self._fit.has_rows else None
         return (self._table if terms is None else terms).to_frame()
 
     def _parts(self) -> list[Part]:
@@ -86,7 +87,8 @@ class Summary(Report):
         if fit.event is not None:
             response = fit.recipe.formula.response_label
             notes.append(f"The model is for the probability that {response} is {fit.event!r}.")
-        parts = fit.summarised([*notes, *self._notes()])
+        notes += self._notes()
+        parts = fit.summarised(notes) if fit.has_rows else summarised_without_rows(fit, notes)
         if self._shows_correlation:
             # They come before a closing blank line.
             end = len(parts) - 1 if parts[-1] == "" else len(parts)

@@ -135,6 +135,11 @@ class Estimates(ABC):
     def explained(self) -> Explained:
         return Explained()
 
+    @property
+    def particulars(self) -> dict[str, Any]:
+        """Give the numbers that a saved model of this kind needs, beyond those of all kinds."""
+        return {}
+
     def criterion(self, penalty: float) -> float:
         """Give -2 log L, plus a penalty for each parameter."""
         return float(penalty * self.n_parameters - 2 * self.log_likelihood)

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -17,6 +17,7 @@ from regformula.numerics.families import Family
 from regformula.protocols.covariance import RowScores
 from regformula.protocols.estimates import Estimates, Parameter
 from regformula.protocols.nested_tests import AnovaTest
+from regformula.protocols.record import Record
 from regformula.protocols.scorer import Blocks, Folds, Scorer
 from regformula.protocols.scores import Scores
 from regformula.protocols.traits import Traits
@@ -27,6 +28,36 @@ from regformula.tables.table import Part, Table
 type Columns = dict[str, tuple[Format, Any]]
 # Gives the least deviance with one parameter moved so far from its estimate, or NaN if none.
 type Profile = Callable[[float], float]
+
+
+def _no_rows() -> ModelError:
+    return ModelError(
+        "This needs the rows of the fit, and a model that was read from a file has none. It can "
+        "predict new data, and give its coefficients and their Wald tests. For the rest, fit its "
+        "formula to the data again."
+    )
+
+
+class _NoData:
+    """Stands for each part of a fit that a saved model lacks."""
+
+    def __getattr__(self, name: str) -> Any:
+        raise AttributeError(name) if name.startswith("__") else _no_rows()
+
+
+NO_DATA: Any = _NoData()
+
+
+class Stored(NamedTuple):
+    """A saved model, checked as far as all kinds are alike."""
+
+    recipe: Recipe
+    values: np.ndarray
+    root: np.ndarray
+    # The fields of `Estimates`, but for the ancillary parameters. The span has no `inverse`.
+    fields: dict[str, Any]
+    # What `Estimates.particulars` gave.
+    particulars: Record
 
 
 class Kind(Traits):
@@ -42,6 +73,19 @@ class Kind(Traits):
     @abstractmethod
     def changed(self, **options: Any) -> Kind:
         """Give the kind that some other options make."""
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """Give the options that a saved model keeps."""
+        return {name: getattr(self, name) for name in self.options}
+
+    @classmethod
+    def of_settings(cls, settings: Record) -> Self:
+        return cls(**{name: settings.text(name) for name in cls.options})
+
+    @abstractmethod
+    def restored(self, stored: Stored) -> Fit:
+        """Make the fit of a saved model, with `NO_DATA` for all that has rows."""
 
     def shared_with(self, other: Kind) -> Kind | None:
         """Give the kind as which models of both are judged, or None if they have none."""
@@ -82,7 +126,17 @@ class Fit(ABC):
     kind: Kind
     recipe: Recipe
     estimates: Estimates
-    design: Design
+    _design: Design
+
+    @property
+    def has_rows(self) -> bool:
+        return not isinstance(self._design, _NoData)
+
+    @property
+    def design(self) -> Design:
+        if not self.has_rows:
+            raise _no_rows()
+        return self._design
 
     @cached_property
     def parameters(self) -> list[Parameter]:

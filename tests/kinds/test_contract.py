@@ -195,6 +195,35 @@ def test_its_recipe_and_estimates_hold_no_rows_and_are_enough_to_predict(fit_to,
     np.testing.assert_allclose(eta.T, link(fit, new))
 
 
+@pytest.mark.parametrize("seed", range(2))
+def test_a_saved_model_predicts_as_the_original(fit_to, offset, seed, tmp_path):
+    data, new = synthetic(seed, n=150, noise=1.5), synthetic(9, n=20)
+    data.loc[3, "x0"] = new.loc[5, "x0"] = np.nan
+    terms = ["ns(x0, 2) * a", "scale(x2)", "I(2 * x2)", offset]
+    fit = fit_to(data, terms, weights="ceiling(w)", subset="b != 's'")
+    fit.save(tmp_path / "model.json")
+    saved = pickle.loads(pickle.dumps(rf.read_model(tmp_path / "model.json")))
+    for name in set(fit._prediction_types) - {"terms"}:
+        options = {"type": name, "times": [3, 6] if name == "survival" else None}
+        assert saved.predict(new, **options).equals(fit.predict(new, **options))
+    if fit.coef.ndim == 1:
+        np.testing.assert_allclose(*(link(m, new, interval="confidence") for m in (saved, fit)))
+    pd.testing.assert_frame_equal(rf.coeftest(saved).to_frame(), rf.coeftest(fit).to_frame())
+
+
+def test_clustered_errors_are_the_spread_of_the_clusters_influence(fit_to, data):
+    """A cluster's influence is the slope of the estimates in its weight."""
+    weights, parts = np.full(len(data), 1000), []
+    fit = fit_to(data, ["x0", "a"], weights=weights)
+    for label in "stuv":
+        ends = [rf.update(fit, weights=weights + s * (data.b == label)) for s in (1, -1)]
+        parts.append(500 * np.subtract(*(wald_tests(end)["estimate"] for end in ends)))
+    # A glm with another link takes the expected information, and glm_nb takes theta as known.
+    is_rough = hasattr(fit, "family") and not fit.family.canonical
+    found = np.diag(rf.vcovCL(fit, "b", "HC0", cadjust=False))
+    np.testing.assert_allclose(found, np.square(parts).sum(axis=0), 0.3 if is_rough else 1e-3)
+
+
 def test_an_average_is_the_weighted_mean_of_its_models(fit_to, data):
     selection = rf.best_subsets(fit_to(data, ["x0", "x3", "a"]), nbest=None)
     result = rf.average(selection)

@@ -5,7 +5,7 @@ strata, the mean row with its indicators at 0.
 """
 
 from dataclasses import dataclass, replace
-from typing import NamedTuple, Self, cast
+from typing import Any, NamedTuple, Self, cast
 
 import numpy as np
 import pandas as pd
@@ -20,6 +20,8 @@ from regformula.numerics.arrays import Numbers, sums_by
 from regformula.numerics.least_squares import least_squares
 from regformula.numerics.span import Span
 from regformula.numerics.triangle import qr_triangle
+from regformula.protocols.kind import Stored
+from regformula.protocols.record import Damaged
 from regformula.protocols.scorer import Blocks
 
 
@@ -122,6 +124,38 @@ class CoxEstimates(LikelihoodEstimates):
         own = estimates.own_covariance
         spread = qr_triangle(maximizer.row_scores(maximum).T @ maximum.optimum.root).T
         return replace(estimates, robust=own._replace(root=own.root @ spread))
+
+    @classmethod
+    def of_stored(cls, stored: Stored) -> Self:
+        record, recipe = stored.particulars, stored.recipe
+        cells = record.places("strata")
+        owners = record.places("hazard_strata", len(cells))
+        if not len(owners):
+            raise Damaged("it has no baseline hazard")
+        references = record.array("references", [len(recipe.columns), len(cells)])
+        times, logs = (record.array(key, [len(owners)]) for key in ("times", "log_hazards"))
+        return cls.restored(
+            stored,
+            strata=Strata(
+                recipe.strata, cells, references, record.array("last_times", [len(cells)])
+            ),
+            mean_offset=record.number("mean_offset"),
+            hazard=Hazard(owners, times, logs),
+            n_rows=record.count("n_rows"),
+        )
+
+    @property
+    def particulars(self) -> dict[str, Any]:
+        return {
+            "n_rows": self.n_rows,
+            "mean_offset": self.mean_offset,
+            "strata": self.strata.cells,
+            "references": self.strata.references,
+            "last_times": self.strata.last_times,
+            "hazard_strata": self.hazard.strata,
+            "times": self.hazard.times,
+            "log_hazards": self.hazard.logs,
+        }
 
     def _from_reference(self, X: np.ndarray, rows: Frame) -> Numbers:
         return X - self.strata.references[:, self.strata.numbers(rows)]

@@ -36,7 +36,7 @@ from regformula.language.values import Value, array_of
 from regformula.models.fitting import Contrasts, fit_formula
 from regformula.models.model import Model
 from regformula.protocols.estimates import Parameter, plain_slopes
-from regformula.protocols.kind import Fit, Kind
+from regformula.protocols.kind import NO_DATA, Fit, Kind, Stored
 from regformula.protocols.nested_tests import AnovaTest
 from regformula.protocols.scorer import Blocks
 from regformula.tables.table import Table
@@ -55,6 +55,10 @@ class Cox(LikelihoodKind):
 
     def changed(self, **options: Any) -> Kind:
         return Cox(options["ties"])
+
+    def restored(self, stored: Stored) -> Fit:
+        estimates = CoxEstimates.of_stored(stored)
+        return CoxFit(self, stored.recipe, estimates, NO_DATA, NO_DATA, self.ties, NO_DATA)
 
     def shared_with(self, other: Kind) -> Kind | None:
         return self if isinstance(other, Cox) and other.ties == self.ties else None

@@ -1,7 +1,8 @@
 """`glm`."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any
+from dataclasses import asdict, replace
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -18,14 +19,16 @@ from regformula.kinds.glm.results import glm_estimates
 from regformula.kinds.glm.score_test import score_statistics
 from regformula.kinds.glm.scorer import GlmScorer
 from regformula.kinds.glm.solver import Solver
+from regformula.kinds.mean.estimates import MeanEstimates
 from regformula.kinds.mean.kind import MeanKind
 from regformula.kinds.mean.squares import SquaresScorer
 from regformula.language.terms import FormulaLike
 from regformula.models.fitting import Contrasts, fit_formula
 from regformula.models.model import Model
-from regformula.numerics.families import Family, FamilyLike, as_family
-from regformula.protocols.kind import Fit, Kind
+from regformula.numerics.families import Family, FamilyLike, as_family, negative_binomial, quasi
+from regformula.protocols.kind import NO_DATA, Fit, Kind, Stored
 from regformula.protocols.nested_tests import LIKELIHOOD_RATIO, AnovaTest, F
+from regformula.protocols.record import Record
 from regformula.protocols.score_test import HasScoreTest, Pair
 from regformula.protocols.scorer import Blocks, Folds, Scorer
 from regformula.protocols.traits import DefaultTests, Headings
@@ -63,6 +66,24 @@ class Glm(MeanKind, HasScoreTest):
             Control.read(options["control"]) if "control" in options else control,
             Start.read(options["start"]) if "start" in options else start,
         )
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return asdict(self.family)
+
+    @classmethod
+    def of_settings(cls, settings: Record) -> Self:
+        link: Any = settings.text("link")
+        if settings.has("theta"):
+            family = negative_binomial(settings.number("theta"), link)
+            return cls(replace(family, unit_dispersion=settings.flag("unit_dispersion")))
+        if settings.has("variance"):
+            return cls(quasi(link, settings.raw("variance")))
+        return cls(replace(as_family(settings.text("name")), link=link))
+
+    def restored(self, stored: Stored) -> Fit:
+        estimates = MeanEstimates.restored(stored, self.family)
+        return GlmFit(self, stored.recipe, estimates, NO_DATA, NO_DATA)
 
     def shared_with(self, other: Kind) -> Kind | None:
         return other if other.family == self.family else None

@@ -8,6 +8,7 @@ import numpy as np
 from regformula.kinds.likelihood.maximum import Maximum
 from regformula.numerics.arrays import Numbers
 from regformula.protocols.estimates import Estimates
+from regformula.protocols.kind import Stored
 from regformula.protocols.nested_tests import Dispersion
 
 
@@ -47,6 +48,13 @@ class LikelihoodEstimates(Estimates):
             "_root": np.concatenate([root.reshape(values.size, maximum.rank), ancillary_root]),
         }
         return cls(**fields | more)
+
+    @classmethod
+    def restored(cls, stored: Stored, n_ancillary: int = 0, **more: Any) -> Self:
+        ancillary = stored.values[len(stored.values) - n_ancillary :]
+        return cls(
+            **stored.fields, **more, ancillary=ancillary, _values=stored.values, _root=stored.root
+        )
 
     @property
     def deviance(self) -> float:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
-from typing import Any, Literal, cast
+from typing import Any, Literal, Self, cast
 
 from regformula.boundary import public
 from regformula.design.design import Design
@@ -20,8 +20,9 @@ from regformula.models.model import Model
 from regformula.numerics.families import GAUSSIAN, as_family
 from regformula.numerics.least_squares import least_squares
 from regformula.numerics.refine import WORTH_REFINING, refine
-from regformula.protocols.kind import Fit, Kind
+from regformula.protocols.kind import NO_DATA, Fit, Kind, Stored
 from regformula.protocols.nested_tests import AnovaTest, F
+from regformula.protocols.record import Record
 from regformula.protocols.scorer import Blocks, Folds, Scorer
 from regformula.protocols.traits import DefaultTests, Headings
 from regformula.tables.table import Table
@@ -41,6 +42,18 @@ class Linear(MeanKind):
 
     def changed(self, **options: Any) -> Kind:
         return Glm(as_family(options["family"]))
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return {}
+
+    @classmethod
+    def of_settings(cls, settings: Record) -> Self:
+        return cls()
+
+    def restored(self, stored: Stored) -> Fit:
+        estimates = SquaresEstimates.restored(stored, GAUSSIAN)
+        return self.fit_class(self, stored.recipe, estimates, NO_DATA, NO_DATA)
 
     def shared_with(self, other: Kind) -> Kind | None:
         # A gaussian glm's AIC has a constant that an lm's lacks. Beside an lm it goes without.

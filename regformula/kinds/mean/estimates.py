@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -14,7 +14,9 @@ from regformula.numerics.least_squares import LeastSquares
 from regformula.numerics.system import column_norms
 from regformula.numerics.triangle import Triangle
 from regformula.protocols.estimates import Estimates, Explained, FStatistic
+from regformula.protocols.kind import Stored
 from regformula.protocols.nested_tests import Dispersion
+from regformula.protocols.record import Damaged
 from regformula.protocols.scores import Scores
 
 
@@ -50,6 +52,29 @@ class MeanEstimates(Estimates):
             n_parameters=solution.rank + (family.quasi or family.distribution.has_dispersion),
             family=family,
         )
+
+    @classmethod
+    def restored(cls, stored: Stored, family: Family, **more: Any) -> Self:
+        fields, particulars = stored.fields, stored.particulars
+        span, skip = fields["span"], int(stored.recipe.formula.intercept)
+        if span.rank != fields["rank"]:
+            raise Damaged("'covariance_root' has the wrong size for this model")
+        solution = LeastSquares(
+            **vars(span) | {"inverse": stored.root[span.kept + skip, skip:]},
+            level=fields["level"],
+            slopes=fields["slopes"],
+            constant=float(stored.values[0]) if skip else 0.0,
+            effects=particulars.array("effects", [len(span.kept)]),
+            residual_norm=particulars.number("residual_norm"),
+            noise=particulars.number("noise"),
+        )
+        fields = {**fields, "span": solution, "ancillary": np.empty(0), **more}
+        return cls(**fields, family=family)
+
+    @property
+    def particulars(self) -> dict[str, Any]:
+        span = self.span
+        return {"effects": span.effects, "residual_norm": span.residual_norm, "noise": span.noise}
 
     @property
     def values(self) -> np.ndarray:

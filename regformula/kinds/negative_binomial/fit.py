@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from regformula.kinds.glm.problem import Problem
 from regformula.kinds.glm.results import glm_estimates
 from regformula.kinds.likelihood.maximum import Maximizer, Maximum
 from regformula.kinds.mean.estimates import MeanEstimates
-from regformula.kinds.negative_binomial.likelihood import CountLikelihood
+from regformula.kinds.negative_binomial.likelihood import CountLikelihood, CountLink
 from regformula.kinds.printing import call_text
 from regformula.language.syntax import Constant, Name
 from regformula.numerics.distributions import chi_square_tail
@@ -49,9 +49,19 @@ class CountEstimates(MeanEstimates):
         # The AIC that R's `step` prints does not charge for theta.
         return -2 * self.log_likelihood
 
+    @property
+    def particulars(self) -> dict[str, Any]:
+        return super().particulars | {"theta": self.theta, "theta_error": self.theta_error}
+
     def scores(self, n_terms: int) -> Scores:
         # Deviances at different thetas cannot be compared, and likelihoods can.
         return super().scores(n_terms)._replace(root_deviance=np.sqrt(max(self.neg2_log_lik, 0)))
+
+
+def family_at(theta: float, link: CountLink) -> Family:
+    if np.isposinf(theta):
+        return Family("poisson", link)
+    return replace(negative_binomial(theta, link), unit_dispersion=True)
 
 
 def at_theta(
@@ -65,9 +75,8 @@ def at_theta(
             "The best fit has means too large to work with, so the model is far from these counts. "
             "Give it an intercept, and check the scale of any offset."
         )
-    family, error = Family("poisson", likelihood.link), np.nan
-    if np.isfinite(value := float(theta.values[0])):
-        family = replace(negative_binomial(value, likelihood.link), unit_dispersion=True)
+    family, error = family_at(float(theta.values[0]), likelihood.link), np.nan
+    if family.theta is not None:
         curvature = likelihood.at(eta, maximum.start.own).information(np.empty((0, frame.n)))
         error = float(np.abs(theta.by_own[0, 0]) / np.sqrt(curvature[0, 0]))
     fit = irls(Problem.of(family, frame, blocks, maximizer.intercept), eta)

@@ -18,7 +18,7 @@ from regformula.kinds.likelihood.likelihood import Likelihood
 from regformula.kinds.likelihood.maximum import Maximizer, Maximum
 from regformula.kinds.likelihood.scorer import LikelihoodScorer
 from regformula.kinds.mean.loss import MeanLoss
-from regformula.kinds.negative_binomial.fit import CountEstimates, CountFit, at_theta
+from regformula.kinds.negative_binomial.fit import CountEstimates, CountFit, at_theta, family_at
 from regformula.kinds.negative_binomial.likelihood import CountLikelihood, CountLink
 from regformula.kinds.problems import Ends
 from regformula.language.syntax import Expression
@@ -30,7 +30,7 @@ from regformula.models.model import Model
 from regformula.numerics.arrays import Numbers
 from regformula.numerics.families import poisson
 from regformula.protocols.estimates import Estimates, Parameter
-from regformula.protocols.kind import Columns, Fit, Kind
+from regformula.protocols.kind import NO_DATA, Columns, Fit, Kind, Stored
 from regformula.protocols.nested_tests import AnovaTest, F
 from regformula.protocols.scorer import Blocks
 from regformula.protocols.scores import Scores
@@ -79,6 +79,13 @@ class NegativeBinomial(LikelihoodKind):
 
     def changed(self, **options: Any) -> Kind:
         return NegativeBinomial(options["link"])
+
+    def restored(self, stored: Stored) -> Fit:
+        theta, error = map(stored.particulars.number, ("theta", "theta_error"))
+        estimates = CountEstimates.restored(
+            stored, family_at(theta, self.link), ancillary=np.array([theta]), theta_error=error
+        )
+        return CountFit(self, stored.recipe, estimates, NO_DATA, NO_DATA)
 
     def shared_with(self, other: Kind) -> Kind | None:
         return self if isinstance(other, NegativeBinomial) and other.link == self.link else None

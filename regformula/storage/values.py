@@ -1,0 +1,196 @@
+"""What a formula has learned or taken from its caller, as JSON.
+
+Null, true, false, text and finite floats stand for themselves, and a list for a list. Anything else
+is an object whose `type` names one of the few forms below, so reading can make nothing else.
+"""
+
+import datetime
+import math
+import zoneinfo
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from regformula.errors import Unusable
+from regformula.language.contrasts import CODERS, Contrast
+from regformula.language.times import DAY, Durations, Times
+from regformula.language.values import (
+    EXACT_IN_DOUBLES,
+    Categories,
+    Logical,
+    LongIntegers,
+    Matrix,
+    Value,
+)
+from regformula.protocols.record import Damaged, Record
+
+_DTYPES = (
+    *("bool", "float16", "float32", "float64", "object"),
+    *(f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)),
+)
+_COLUMNS = (Categories, Logical, Matrix, Durations, Times, LongIntegers)
+_COLLECTIONS: dict[str, type] = {"tuple": tuple, "set": set, "frozenset": frozenset}
+
+
+def written(value: Any) -> Any:
+    """Give the JSON of a value, or raise `Unusable`."""
+    if isinstance(value, np.ndarray | np.generic) and not isinstance(value, float | str):
+        return _written_array(np.asarray(value), is_scalar=isinstance(value, np.generic))
+    match value:
+        case None | bool() | str():
+            return value
+        case float():
+            return value if math.isfinite(value) else {"type": "float", "value": value}
+        case int():
+            return {"type": "integer", "value": str(value)}
+        case list():
+            return list(map(written, value))
+        case tuple() | set() | frozenset() if type(value) in _COLLECTIONS.values():
+            return {"type": type(value).__name__, "items": list(map(written, value))}
+        case Mapping():
+            return {"type": "dict", "items": [list(map(written, pair)) for pair in value.items()]}
+        case pd.Index() if value.nlevels == 1:
+            return {"type": "index", "values": written(value.to_numpy())}
+        case pd.Series():
+            parts = {"values": written(value.to_numpy()), "index": written(value.index)}
+            return {"type": "series", **parts}
+        case Contrast():
+            return {"type": "contrast", **written_contrast(value)}
+    return _written_vector(value)
+
+
+def _written_array(array: np.ndarray, *, is_scalar: bool) -> dict[str, Any]:
+    dtype = "object" if array.dtype.kind in "UT" else array.dtype.name
+    if dtype not in _DTYPES:
+        raise Unusable(f"an array of {array.dtype}")
+    values = array.ravel().tolist()
+    if dtype == "object":
+        values = list(map(written, values))
+    elif array.dtype.kind in "iu":
+        values = [each if abs(each) < EXACT_IN_DOUBLES else str(each) for each in values]
+    shape = None if is_scalar else array.shape
+    return {"type": "array", "dtype": dtype, "shape": shape, "values": values}
+
+
+def _written_vector(value: object) -> dict[str, Any]:
+    """Write one of R's vectors."""
+    match value:
+        case Categories():
+            flags = {"ordered": value.ordered, "is_text": value.is_text}
+            return {"type": "factor", "codes": value.codes + 1, "levels": value.levels, **flags}
+        case Logical():
+            return {"type": "logical", "values": value.values}
+        case Matrix():
+            return {"type": "matrix", "values": value.values, "names": value.names}
+        case Durations():
+            return {"type": "durations", "values": value.values}
+        case Times():
+            clock = {"is_date": value.unit == DAY, "zone": _written_zone(value.zone)}
+            return {"type": "times", "values": value.values, **clock}
+        case LongIntegers():
+            return {"type": "long integers", "exact": written(value.exact)}
+    raise Unusable(f"a value of type {type(value).__name__}")
+
+
+def _written_zone(zone: datetime.tzinfo | None) -> str | float | None:
+    if zone is None:
+        return None
+    if (offset := zone.utcoffset(None)) is not None:
+        return offset.total_seconds()
+    if str(zone) not in zoneinfo.available_timezones():
+        raise Unusable(f"the time zone {zone}, which has no name such as 'Europe/Paris'")
+    return str(zone)
+
+
+def written_contrast(contrast: Contrast) -> dict[str, Any]:
+    """Write a contrast as it was fitted to its levels."""
+    own = {"matrix": contrast.matrix, "column_names": contrast.column_names}
+    return {"name": contrast.name, "base": contrast.base, **own}
+
+
+def read(value: Any) -> Any:
+    """Give the value that some JSON stands for."""
+    if not isinstance(value, dict):
+        return list(map(read, value)) if isinstance(value, list) else value
+    record = Record(value, "a value")
+    match name := record.text("type"):
+        case "float":
+            return record.number("value")
+        case "integer":
+            return int(record.text("value"))
+        case "tuple" | "set" | "frozenset":
+            return _COLLECTIONS[name](map(read, record.items("items")))
+        case "dict":
+            return {read(key): read(each) for key, each in record.items("items")}
+        case "array":
+            return _read_array(record)
+        case "index":
+            return pd.Index(_read_array(record.record("values")))
+        case "series":
+            index = _read_array(record.record("index").record("values"))
+            return pd.Series(_read_array(record.record("values")), index)
+        case "contrast":
+            return read_contrast(record)
+    return _read_vector(name, record)
+
+
+def read_column(value: Any, *, or_contrast: bool = False) -> Value | Contrast:
+    """Read what has to be one of R's values."""
+    found = read(value)
+    is_numbers = isinstance(found, np.ndarray) and found.ndim == 1 and found.dtype != object
+    if is_numbers or isinstance(found, _COLUMNS) or (or_contrast and isinstance(found, Contrast)):
+        return found  # type: ignore[no-any-return]
+    raise Damaged("a value is not a vector")
+
+
+def _read_array(record: Record) -> Any:
+    if (dtype := record.text("dtype")) not in _DTYPES:
+        raise Damaged(f"{dtype!r:.40} is not a type of array")
+    values = record.items("values")
+    convert = read if dtype == "object" else float if dtype.startswith("float") else int
+    array = np.fromiter(map(convert, values), dtype, len(values))
+    return array.reshape(record.places("shape")) if record.has("shape") else array.reshape(())[()]
+
+
+def _read_vector(name: str, record: Record) -> object:
+    match name:
+        case "factor":
+            levels = record.texts("levels")
+            codes = record.places("codes", len(levels) + 1).astype(np.int32) - 1
+            return Categories(codes, levels, record.flag("ordered"), record.flag("is_text"))
+        case "logical":
+            return Logical(record.array("values", [None]))
+        case "matrix":
+            names = record.texts("names")
+            return Matrix(record.array("values", [len(names), None]), names)
+        case "durations":
+            return Durations(record.array("values", [None]))
+        case "times":
+            unit = DAY if record.flag("is_date") else 1
+            return Times(record.array("values", [None]), unit, _read_zone(record.raw("zone")))
+        case "long integers":
+            exact = _read_array(record.record("exact"))
+            return LongIntegers(exact.astype(float), exact)
+    raise Damaged(f"{name!r:.40} is not a type of value")
+
+
+def _read_zone(zone: Any) -> datetime.tzinfo | None:
+    if not isinstance(zone, str):
+        return None if zone is None else datetime.timezone(datetime.timedelta(seconds=zone))
+    try:
+        return zoneinfo.ZoneInfo(zone)
+    except KeyError, ValueError, OSError:
+        raise Damaged(f"the time zone {zone!r:.60} is not known here") from None
+
+
+def read_contrast(record: Record) -> Contrast:
+    if (name := record.text("name")) not in (*CODERS, "matrix"):
+        raise Damaged(f"{name!r:.40} is not a contrast")
+    return Contrast(
+        name,
+        base=record.count("base") if record.has("base") else None,
+        matrix=tuple(map(tuple, record.array("matrix", [None, None]).tolist())),
+        column_names=record.texts("column_names"),
+    )

@@ -1,0 +1,99 @@
+"""A saved model of each kind, between them using all that a formula can learn.
+
+`python -m tests.storage.samples FOLDER` writes them, with their predictions. A folder that a
+release has written is never written again: every later release must read it.
+"""
+
+import json
+import sys
+from datetime import timedelta
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from formulaic.utils.stateful_transforms import stateful_transform
+
+import regformula as rf
+
+
+def halved(x):
+    return x / 2
+
+
+@stateful_transform
+def by_mean(x, _state=None):
+    _state.setdefault("mean", float(np.mean(x)))
+    return x / _state["mean"]
+
+
+ENV = {"halved": halved, "by_mean": by_mean}
+
+
+def table(n):
+    """Synthetic rows from arithmetic alone, which no library's release can change."""
+    i = np.arange(n)
+    x, z, u = np.sin(1.7 * i), np.cos(0.9 * i), (i * 37 % 101) / 101
+    return pd.DataFrame(
+        {
+            "x": x,
+            "z": z,
+            "u": u,
+            "k": i * 7 % 3,
+            "g": np.array(["a", "b", "c", "é"])[(i * i + i // 3) % 4],
+            "o": pd.Categorical.from_codes(i % 5 % 3, ["low", "mid", "high"], ordered=True),
+            "flag": i % 11 < 4,
+            "day": pd.Timestamp("2020-01-01") + pd.to_timedelta(i * 13 % 97, "D"),
+            "at": pd.Timestamp("2020-03-01", tz="Europe/Paris")
+            + (i * 29 % 83) * timedelta(hours=13),
+            "w": 1 + i % 4 / 2,
+            "y": x + z * z + 2 * np.sin(i * i / 3),
+        }
+    )
+
+
+def fits():
+    data, values = table(240), {**ENV, "knots": [-0.3, 0.4], "some": ["a", "c"]}
+    bases = "poly(x, 2) + ns(z, knots = knots) + bs(u, 4) + I(day - min(day)) + at"
+    others = "cr(x, df = 3, constraints = 'center') + halved(z) + by_mean(u) + center(w)"
+    return {
+        "lm": rf.lm(f"y ~ {bases} + o", data, weights="w", env=values),
+        "aliased": rf.lm(f"y ~ 0 + flag + {others} + I(2 * z)", data, env=values),
+        "aov": rf.aov("y ~ C(g, contr.sum) * relevel(factor(k), '2')", data),
+        "glm": rf.glm(
+            "ifelse(y > 0, 'yes', 'no') ~ scale(x) + cut(z, 3) + I(g %in% some)",
+            data,
+            rf.binomial("probit"),
+            env=values,
+        ),
+        "quasi": rf.glm("exp(y) ~ x + offset(log(w))", data, rf.quasi("log", "mu^2")),
+        "glm_nb": rf.glm_nb("round(exp(y)) ~ interaction(flag, k) + as.numeric(o)", data),
+        "polr": rf.polr("cut(y, 4) ~ polym(x, z, degree = 2) + g", data, method="cloglog"),
+        "multinom": rf.multinom("cut(y, 3) ~ x + o", data, contrasts={"o": "contr.helmert"}),
+        "coxph": rf.coxph(
+            "Surv(round(exp(y), 1), u < 0.8) ~ x * flag + strata(g)", data, weights="w"
+        ),
+        "selected": rf.step(rf.lm("y ~ x + I(z^2) + u + g", data), trace=0),
+    }
+
+
+def answers(model):
+    """Give what a saved model has to give back, by name."""
+    new, types = table(30).iloc[::3], model._prediction_types
+    found = {"coef": model.coef, "vcov": rf.vcov(model), "aic": model.aic, "nobs": model.nobs}
+    found["p"] = rf.tidy(model, vcov=rf.vcov(model))["p_value"]
+    if "probs" in types:
+        found["probs"] = model.predict(new, type="probs")
+    else:
+        found["mean"] = model.predict(new, type=types[1], interval="confidence", se_fit=True)
+    if "survival" in types:
+        found["survival"] = model.predict(new, type="survival", times=[0.5, 3])
+    return {name: np.asarray(value, float) for name, value in found.items()}
+
+
+if __name__ == "__main__":
+    folder, expected = Path(sys.argv[1]), {}
+    for name, fit in fits().items():
+        fit.save(folder / f"{name}.json")
+        numbers = {key: value.tolist() for key, value in answers(fit).items()}
+        expected[name] = {"formula": fit.formula, "numbers": numbers}
+    (folder / "expected.txt").write_text(json.dumps(expected), "utf-8")
