@@ -260,6 +260,11 @@ def _how_to_read(
     if level is not None:
         below = f"{100 * level:g}% confidence intervals in brackets"
     lines = [f"{below}. Covariance: {covariances}."]
+    saved = [column.heading for column in columns if not column.model._fit.has_rows]
+    if saved and level is not None:
+        lines.append(
+            f"The intervals{_which(saved, columns)} are Wald's, as a saved model has no rows."
+        )
     if ratios := [column.heading for column in columns if column.is_exponentiated]:
         errors = ", with standard errors by the delta method" if level is None else ""
         lines.append(f"Estimates{_which(ratios, columns)} are exponentiated{errors}.")

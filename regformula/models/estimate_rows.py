@@ -47,10 +47,12 @@ def estimate_rows(
 
 
 def _limits(model: Model, places: Sequence[int], level: float) -> np.ndarray:
-    """Give `confint`'s limits, and Wald's for a parameter that is not a coefficient."""
+    """Give `confint`'s limits, or Wald's where it has none: for a threshold, or with no rows."""
     fit, estimates = model._fit, model._fit.estimates
     half = critical_value(level, estimates.covariance.df) * estimates.standard_errors
     limits = np.column_stack([estimates.values - half, estimates.values + half])
+    if not fit.has_rows:
+        return limits[list(places)]
     wanted = [place for place in places if fit.parameters[place].is_coefficient]
     if len(set(fit.names)) < len(fit.names):
         # Names cannot tell these coefficients apart.

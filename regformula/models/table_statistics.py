@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 from typing import Literal, NamedTuple
 
-from regformula.errors import ModelError, one_of
+from regformula.errors import one_of
 from regformula.models.likelihood import AICc
 from regformula.models.model import Model
 
@@ -37,10 +37,7 @@ def _counts_events(model: Model) -> bool:
 def _observations(model: Model) -> float:
     if not _counts_events(model):
         return model.nobs
-    try:
-        return model._fit.design.rows.n
-    except ModelError:  # A model that was read from a file has no rows to count.
-        return math.nan
+    return model._fit.design.rows.n if model._fit.has_rows else math.nan
 
 
 _STATISTICS = (

@@ -18,9 +18,10 @@ _MOST_ROWS = 250
 def interval_text(model: Model, level: float) -> str:
     """Say what a plot's intervals are."""
     name = model._fit.estimates.covariance_name
+    method = "" if model._fit.has_rows else " Wald"
     covariance = "" if name is None else f" (covariance: {name})"
     caveat = "" if model._origin is None else ", optimistic after a search"
-    return f"{100 * level:g}% intervals{covariance}{caveat}"
+    return f"{100 * level:g}%{method} intervals{covariance}{caveat}"
 
 
 def places_named(names: Sequence[set[str]], which: Sequence[object]) -> list[int]:

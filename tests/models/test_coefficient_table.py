@@ -51,6 +51,21 @@ def test_every_kind_shows_its_own_estimates_and_limits():
     assert "The baseline class in (7) is p." in str(table)
 
 
+def test_saved_models_need_no_rows(tmp_path):
+    fits, saved = every_kind(), []
+    for fit in fits:
+        fit.save(tmp_path / "model.json")
+        saved.append(rf.read_model(tmp_path / "model.json"))
+    table = rf.coefficient_table(saved, conf_int=True)
+    for heading, own in zip(table, fits):
+        pd.testing.assert_frame_equal(
+            table[heading].dropna().iloc[:, :4], rf.coefficient_table(own)["(1)"], check_like=True
+        )
+    logit = table["(3)"].dropna()
+    np.testing.assert_allclose(logit.conf_high - logit.estimate, 1.959964 * logit.std_error)
+    assert "The intervals are Wald's" in str(table)
+
+
 def test_each_model_may_have_its_own_covariance(cars):
     fit = rf.lm("mpg ~ wt", cars)
     table = rf.coefficient_table([fit] * 3, vcov=[None, "HC3", rf.clustered("carb")])

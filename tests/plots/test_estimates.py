@@ -36,6 +36,14 @@ def test_coefficients_have_confint_s_limits(cars, vcov):
     assert ("HC1" in axes.get_xlabel()) == (vcov is not None)
 
 
+def test_a_saved_model_has_wald_s_limits(cars, tmp_path):
+    fit = rf.glm("am ~ wt", cars, family="binomial")
+    fit.save(tmp_path / "model.json")
+    (axes,) = rf.plot(rf.read_model(tmp_path / "model.json"), "coefficients").axes
+    np.testing.assert_allclose(segments(axes)[:, :, 0], rf.confint(fit, "wt", vcov=rf.vcov(fit)))
+    assert "Wald" in axes.get_xlabel()
+
+
 def test_coefficients_are_picked_by_name_or_by_term(cars):
     fit = rf.lm("mpg ~ wt + I(2 * wt) + factor(cyl)", cars)
     (axes,) = rf.plot(fit, "coefficients", which=["factor(cyl)", "I(2 * wt)"]).axes
