@@ -28,11 +28,13 @@ nav:
   - Guide:
       - formulas.md
       - comparing.md
+      - robust.md
       - kinds.md
       - selecting.md
       - validating.md
       - after-selection.md
       - output.md
+      - saved-models.md
       - large-data.md
   - Vignettes:
       - vignettes/publisher.md
