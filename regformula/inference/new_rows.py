@@ -22,7 +22,7 @@ from regformula.inference.assessment import (
 from regformula.models.prediction import is_unknown, linear_predictor
 from regformula.protocols.kind import Fit
 from regformula.protocols.loss import Baseline, HeldOut, Parts
-from regformula.validation.observations import observation_counts
+from regformula.validation.observations import Units, matched_sets, observation_counts
 from regformula.validation.uncertainty import influence_on
 
 
@@ -51,10 +51,9 @@ class OnNewRows(Assessment):
     @cached_property
     def standard_error(self) -> float:
         rows = self._part.rows
-        counts = observation_counts(replace(self.fit.design, rows=rows))
-        sizes = np.ones(rows.n) if counts is None else counts
-        moves = influence_on(Parts([self._part]), self._loss, self._part.places, sizes)
-        return float(moves.standard_errors[0])
+        design = replace(self.fit.design, rows=rows)
+        units = Units.of(rows.n, observation_counts(design), matched_sets(design))
+        return float(influence_on(Parts([self._part]), self._loss, units).standard_errors[0])
 
     def predictions(self) -> pd.DataFrame:
         baseline = self._part.baseline._replace(training=self.fit.design.rows)

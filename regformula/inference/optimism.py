@@ -68,12 +68,13 @@ class Bootstrapping:
     def _count(self, frames: Sequence[Frame]) -> float:
         return float(sum(f.prior_weights.sum() if self._weights_count else f.n for f in frames))
 
-    def part(self, rows: Frame, predictor: Predictor, training: Frame) -> HeldOut:
-        mean = training.prior_weights @ training.y / training.prior_weights.sum()
+    def _part(self, rows: Frame, predictor: Predictor) -> HeldOut:
+        """As in Harrell's rms, R-squared is about the mean of the rows that are measured."""
+        mean = rows.prior_weights @ rows.y / rows.prior_weights.sum()
         return HeldOut(rows, predictor, Baseline(mean, self._size), rows.positions)
 
-    def _measures(self, frames: Sequence[Frame], predictor: Predictor, training: Frame) -> Findings:
-        parts = Parts([self.part(rows, predictor, training) for rows in frames])
+    def _measures(self, frames: Sequence[Frame], predictor: Predictor) -> Findings:
+        parts = Parts([self._part(rows, predictor) for rows in frames])
         errors = of_one_model(self.fit.kind.loss.errors(parts))
         # A deviance is a total, and groups of unequal size make resamples of unequal size.
         errors["deviance"] *= self.nobs / self._count(frames)
@@ -98,14 +99,13 @@ class Bootstrapping:
 
     def _apparent(self, model: Trained) -> Findings:
         rows = self.predictable(model.predictor, self._gaps(model, self.frame))
-        return self._measures([rows], model.predictor, rows)
+        return self._measures([rows], model.predictor)
 
     def _trial(self, model: Trained, resample: Resample, training: Frame) -> Trial:
         predictor, gaps = model.predictor, self._gaps(model, training)
         original = self.predictable(predictor, gaps)
-        drawn = original.resampled(resample)
-        own = self._measures(_copies_apart(original, resample) or [drawn], predictor, drawn)
-        tested = self._measures([original], predictor, drawn)
+        own = self._measures(_as_measured(original, resample), predictor)
+        tested = self._measures([original], predictor)
         optimism = {name: own.get(name, np.nan) - tested[name] for name in tested}
         return Trial(predictor, optimism, gaps)
 
@@ -147,10 +147,10 @@ class Bootstrapping:
         }
 
 
-def _copies_apart(original: Frame, resample: Resample) -> list[Frame]:
-    """List the matched sets drawn at least once, those drawn at least twice, and so on."""
+def _as_measured(original: Frame, resample: Resample) -> list[Frame]:
+    """Give a resample in parts, such that no part has two copies of a matched set."""
     if resample.copies is None:
-        return []
+        return [original.resampled(resample)]
     times = resample.copies[original.positions]
     return [original.take(np.flatnonzero(times > layer)) for layer in range(times.max())]
 
@@ -197,7 +197,10 @@ class Corrected(Assessment):
                 f"would not speak for the model: it lacks their level or range of {terms}. "
                 "Leave that term out, or merge its rare levels."
             )
-        return [f"Rows left out where a resample lacks their {terms}: {lost:.2g} on average."]
+        return [
+            f"Rows are left out where a resample lacks their level or range of {terms}: "
+            f"{lost:,.2f} on average."
+        ]
 
     def _undefined_notes(self) -> list[str]:
         undefined = self._optimisms.isna().sum()
@@ -236,13 +239,12 @@ class Corrected(Assessment):
             if (trial := self.trials.get(number)) is None:
                 continue
             original = job.predictable(trial.predictor, trial.gaps)
-            drawn = original.resampled(resample)
             rows = original.take(np.flatnonzero(resample.times[original.positions] == 0))
             if resample.originals is not None:
                 rows = _undrawn_observations(job.frame, original, resample.originals)
             if rows.n:
-                part = job.part(rows, trial.predictor, drawn)
-                yield part._replace(repeat=number, baseline=part.baseline._replace(training=drawn))
+                baseline = Baseline(training=original.resampled(resample))
+                yield HeldOut(rows, trial.predictor, baseline, rows.positions, repeat=number)
 
     def predictions(self) -> pd.DataFrame:
         """Give those of the rows that each resample did not draw."""

@@ -6,6 +6,7 @@ A row of a matched set says nothing apart from the others.
 """
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -41,6 +42,23 @@ def with_observation_numbers(frame: Frame, owners: np.ndarray) -> Frame:
     """Give a scheme the observations to cut. It goes by their own numbers, not their rows'."""
     numbers = np.arange(len(owners)) if frame.originals is None else frame.originals
     return replace(frame.take(owners), used=numbers)
+
+
+class Units(NamedTuple):
+    """The parts of some rows that are independent of each other."""
+
+    # By row: the number of its unit, and its count of observations.
+    numbers: np.ndarray
+    observations: np.ndarray
+    # By unit: how many alike it stands for.
+    copies: np.ndarray
+
+    @classmethod
+    def of(cls, n: int, counts: np.ndarray | None, groups: np.ndarray | None = None) -> Units:
+        counts = np.ones(n) if counts is None else counts
+        if groups is None:
+            return cls(np.arange(n), counts, copies=counts)
+        return cls(groups, counts, copies=np.ones(groups.max() + 1))
 
 
 def matched_sets(design: Design) -> np.ndarray | None:

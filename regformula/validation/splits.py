@@ -5,7 +5,6 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial, reduce
-from typing import NamedTuple
 
 import numpy as np
 
@@ -24,7 +23,7 @@ from regformula.language.terms import Term
 from regformula.numerics.arrays import Numbers
 from regformula.numerics.least_squares import least_squares
 from regformula.numerics.triangle import Triangle, merge
-from regformula.protocols.loss import Baseline, HeldOut, Loss, Measures, Predictor, Tested
+from regformula.protocols.loss import Baseline, Loss, Measures, Predictor, Tested
 from regformula.protocols.scorer import WHOLE_SCOPE, Fold, FoldTriangles
 from regformula.validation.coverage import (
     Coverage,
@@ -34,12 +33,13 @@ from regformula.validation.coverage import (
     too_many_lost,
 )
 from regformula.validation.observations import (
+    Units,
     observation_counts,
     rows_of_observations,
     with_observation_numbers,
 )
 from regformula.validation.scheme import Scheme
-from regformula.validation.splitter import Gap, Splitter, Tally
+from regformula.validation.splitter import Gap, Predicted, Splitter, Tally
 
 
 def _is_training(scheme: Scheme, fold: Fold, frame: Frame) -> Numbers:
@@ -58,21 +58,6 @@ def _united[Key](pairs: Iterable[tuple[Key, np.ndarray]]) -> dict[Key, np.ndarra
 def _n_classes(design: Design, rows: Rows) -> int:
     """Count the classes of the response that a training part must have."""
     return len(rows.encoding.classes) if design.inputs.reader.needs_every_class else 0
-
-
-class _Predicted(NamedTuple):
-    """The rows of some splits that count in the measures, and what predicts each fold."""
-
-    rows: Rows
-    splitter: Splitter
-    predictors: Mapping[Fold, Predictor]
-    baselines: Mapping[Fold, Baseline]
-    size: float
-    repeats: int
-
-    def map[T](self, function: Callable[[HeldOut], T]) -> list[T]:
-        each = partial(self.splitter.map_held_out, function, self.predictors, self.baselines)
-        return [result for results in self.rows.map(each) for result in results]
 
 
 class Splits:
@@ -335,20 +320,15 @@ class Splits:
         baselines = self._baselines
         if loss.needs_training:
             baselines = {k: v._replace(training=self.training(k)) for k, v in baselines.items()}
-        return _Predicted(
-            self.rows, self._splitter, predictors, baselines, self._size, self.repeats
-        )
+        return Predicted(self.rows, self._splitter, predictors, baselines, self._size, self.repeats)
 
     def errors(self, predictors: Mapping[Fold, Predictor], loss: Loss) -> Measures:
         """Predict each fold with its own coefficients, in one pass over the rows."""
         return loss.errors(self.predicted_by(predictors, loss))
 
-    def units(self) -> tuple[np.ndarray, np.ndarray]:
-        """Number each row's independent unit, and count the alike units that each stands for."""
-        rows = self.rows
-        if isinstance(rows, Frame) and (groups := self.scheme.group_numbers(rows)) is not None:
-            return groups, np.ones(groups.max() + 1)
-        return np.arange(rows.n), np.ones(rows.n) if self._counts is None else self._counts
+    def units(self) -> Units:
+        groups = self.scheme.group_numbers(self.rows) if isinstance(self.rows, Frame) else None
+        return Units.of(self.rows.n, self._counts, groups)
 
     @property
     def unit_name(self) -> str:

@@ -8,7 +8,7 @@ import numpy as np
 
 from regformula.design.coding import Block
 from regformula.design.relearning import Relearning
-from regformula.design.rows import Frame, Reevaluation
+from regformula.design.rows import Frame, Reevaluation, Rows
 from regformula.language.terms import Term
 from regformula.numerics.triangle import Triangle
 from regformula.protocols.loss import Baseline, HeldOut, Predictor
@@ -142,3 +142,18 @@ class Splitter(NamedTuple):
                 coded = rows if predictor.relearning is None else predictor.relearning(rows)
                 results.append(function(HeldOut(coded, predictor, baselines[fold], places, *fold)))
         return results
+
+
+class Predicted(NamedTuple):
+    """The rows of some splits that count in the measures, and what predicts each fold."""
+
+    rows: Rows
+    splitter: Splitter
+    predictors: Mapping[Fold, Predictor]
+    baselines: Mapping[Fold, Baseline]
+    size: float
+    repeats: int
+
+    def map[T](self, function: Callable[[HeldOut], T]) -> list[T]:
+        each = partial(self.splitter.map_held_out, function, self.predictors, self.baselines)
+        return [result for results in self.rows.map(each) for result in results]

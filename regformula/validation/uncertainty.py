@@ -28,6 +28,7 @@ from regformula.numerics.arrays import sums_by
 from regformula.numerics.system import column_norms
 from regformula.protocols.loss import HeldOut, Loss, Predictor, Tested
 from regformula.protocols.scorer import Fold
+from regformula.validation.observations import Units
 from regformula.validation.splits import Splits
 
 _BATCH_CELLS = 2**22
@@ -54,25 +55,24 @@ def _row_losses(loss: Loss, part: HeldOut) -> tuple[np.ndarray, np.ndarray, np.n
     return part.places, loss.by_row(part), part.rows.prior_weights
 
 
-def influence_on(tested: Tested, loss: Loss, units: np.ndarray, sizes: np.ndarray) -> Influence:
-    """`units` numbers each row's unit, and `sizes` counts the alike units that each stands for."""
+def influence_on(tested: Tested, loss: Loss, units: Units) -> Influence:
     parts = tested.map(partial(_row_losses, loss))
-    places, by_row, weights = (np.concatenate(each, axis=-1) for each in zip(*parts))
-    losses, weights, times = (
-        sums_by(units[places], each, len(sizes)) for each in (by_row, weights, np.ones(len(places)))
+    places, losses, weights = (np.concatenate(each, axis=-1) for each in zip(*parts))
+    losses, weights, counts = (
+        sums_by(units.numbers[places], by_row, len(units.copies))
+        for by_row in (losses, weights, units.observations[places])
     )
-    sizes = np.where(times > 0, sizes, 0)
-    moves = loss.influence(losses, weights, times * sizes, tested.size, tested.repeats)
-    n_units = np.float64(sizes.sum())
+    moves = loss.influence(losses, weights, counts, tested.size, tested.repeats)
+    n_units = units.copies[counts > 0].sum()
     # A row that counts s observations has s times the influence of each.
-    return Influence(moves * np.sqrt(n_units / (n_units - 1) / np.maximum(sizes, 1)))
+    return Influence(moves * np.sqrt(n_units / (n_units - 1) / units.copies))
 
 
 def influence(splits: Splits, predictors: Mapping[Fold, Predictor], loss: Loss) -> Influence:
     """Predict each fold with its own coefficients. It is NaN for too many partitioned rows."""
     if not isinstance(splits.rows, Frame) and splits.rows.n * splits.repeats > _MOST_GATHERED:
         return Influence(np.full((_n_models(predictors), 1), np.nan))
-    return influence_on(splits.predicted_by(predictors, loss), loss, *splits.units())
+    return influence_on(splits.predicted_by(predictors, loss), loss, splits.units())
 
 
 def standard_errors(splits: Splits, predictors: Mapping[Fold, Predictor], loss: Loss) -> np.ndarray:

@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 
 import regformula as rf
@@ -136,3 +137,38 @@ def test_rows_of_a_cell_in_one_fold_are_left_out_whatever_the_coding(terms):
     ):
         with pytest.warns(rf.DataWarning, match=f"{lone.sum()} rows with a:b = 'p:t'"):
             assert rmse() == pytest.approx(np.sqrt(np.mean(np.square(errors))))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_stratified_folds_share_out_each_class(seed):
+    data = synthetic(seed, n=103).assign(rare=lambda d: (d.y.rank() <= 7) * 1)
+    for fit, classes in (
+        (rf.glm("rare ~ w", data, "binomial"), data.rare),
+        (rf.multinom("b ~ w", data), data.b),
+        (rf.coxph("Surv(w, rare) ~ x0", data), data.rare),
+        (rf.lm("y ~ w", data), (data.y.rank() - 0.5) * 10 // 103),
+    ):
+        design = fit._fit.design
+        repeats = rf.kfold(5, seed, repeats=2, stratify=True).bound(design).assign(design.rows)
+        assert not np.array_equal(*repeats)
+        for labels in repeats:
+            counts = pd.crosstab(classes, labels).to_numpy()
+            assert max(np.ptp(counts, axis=1).max(), np.ptp(counts.sum(axis=0))) <= 1
+        held_out = rf.holdout(30, seed, stratify=True).bound(design).assign(design.rows)[0] == 0
+        assert held_out.sum() == 31
+        assert (held_out - pd.Series(0.3, data.index)).groupby(classes).sum().abs().max() < 1
+
+
+def test_stratified_groups_stay_together():
+    data = synthetic(n=60).assign(group=np.arange(60) // 3, event=np.arange(60) < 12)
+    scheme = rf.kfold(4, groups="group", stratify=True)
+    found = rf.validate(rf.glm("event ~ x0", data, "binomial"), scheme).predictions
+    assert found.groupby(data.group)["fold"].nunique().max() == 1
+    assert list(found.groupby("fold")["observed"].sum()) == [3, 3, 3, 3]
+
+
+def test_options_that_belong_elsewhere_are_refused():
+    with pytest.raises(rf.ArgumentError, match="True or False"):
+        rf.kfold(stratify="a")
+    with pytest.raises(rf.ArgumentError, match=r"kfold\(groups="):
+        rf.folds("a", groups="b")
