@@ -7,7 +7,6 @@ import numpy as np
 
 from regformula.numerics.concordance import TIED_RISKS
 from regformula.numerics.newton import Derivatives, maximize
-from regformula.numerics.risk_sets import tied_ranks
 
 # At a true peak, another step would change no standardised coefficient by anything like this much.
 _STILL_MOVING = 1e-3
@@ -20,19 +19,20 @@ def area_under_curve(
 
     A tie counts a half. Folds are numbered from 0. Without such a pair of rows the area is NaN.
     """
-    if np.bincount(folds).max() == 1:
+    order = np.argsort(risk)
+    order = order[np.argsort(folds[order], kind="stable")]
+    risk, successes, failures, folds = risk[order], successes[order], failures[order], folds[order]
+    begins_fold = folds[1:] != folds[:-1]
+    if begins_fold.all():
         return np.nan
-    # A level is one risk in one fold. Levels are in order of fold, and then of risk.
-    levels, distinct = tied_ranks(risk, TIED_RISKS)
-    fold_of_level = np.zeros(len(distinct), dtype=int)
-    if folds.any():
-        keys, levels = np.unique(folds * len(distinct) + levels, return_inverse=True)
-        fold_of_level = keys // len(distinct)
-    by_level, by_fold = np.bincount(levels, failures), np.bincount(folds, failures)
-    in_earlier_folds = (np.cumsum(by_fold) - by_fold)[fold_of_level]
-    outranked = np.cumsum(by_level) - by_level / 2 - in_earlier_folds
+    # A level is one risk in one fold.
+    begins_level = begins_fold | (risk[1:] - risk[:-1] > TIED_RISKS * np.abs(risk).mean())
+    starts = np.flatnonzero(np.append(True, begins_level))
+    by_level, by_fold = np.add.reduceat(failures, starts), np.bincount(folds, failures)
+    in_earlier_folds = (by_fold.cumsum() - by_fold)[folds[starts]]
+    outranked = by_level.cumsum() - by_level / 2 - in_earlier_folds
     pairs = np.bincount(folds, successes) @ by_fold
-    return float(np.bincount(levels, successes) @ outranked / pairs) if pairs else np.nan
+    return float(np.add.reduceat(successes, starts) @ outranked / pairs) if pairs else np.nan
 
 
 def calibration_line(
