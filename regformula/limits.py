@@ -21,6 +21,8 @@ MODELS_ITERATED = 2**30
 MODELS_LISTED = 2**20
 MODELS_REFITTED = 2**14
 MODELS_SELECTIVE = 2**15
+# Columns of a tree past those limits, which `time_limit` allows. Its memory grows with their cube.
+TREE_COLUMNS = 400
 # Models times rows, for PRESS and validation error, which have no useful bound.
 HELD_OUT_WORK = 2**34
 

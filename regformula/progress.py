@@ -20,17 +20,22 @@ def _is_watched() -> bool:
     return hasattr(stream, "isatty") and not getattr(stream, "closed", False) and stream.isatty()
 
 
-def progress(description: str, unit: str, total: int | None = None, *, show: bool = True) -> Bar:
+def _bar(description: str, show: bool, **layout: Any) -> Bar:
     """Make a tqdm bar that appears only once the job has run for a while."""
     # Passing `disable=False` would overrule the user's TQDM_DISABLE.
     hidden: dict[str, Any] = {} if show and _is_watched() else {"disable": True}
     return tqdm(
-        desc=description,
-        unit=f" {unit}",
-        total=total,
-        unit_scale=total is None or total > _MOST_IN_FULL,
-        delay=_QUIET_SECONDS,
-        mininterval=0.5,
-        leave=False,
-        **hidden,
+        desc=description, delay=_QUIET_SECONDS, mininterval=0.5, leave=False, **layout, **hidden
     )
+
+
+def progress(description: str, unit: str, total: int | None = None, *, show: bool = True) -> Bar:
+    """Make a bar that counts."""
+    is_large = total is None or total > _MOST_IN_FULL
+    return _bar(description, show, unit=f" {unit}", total=total, unit_scale=is_large)
+
+
+def share_bar(description: str, meaning: str, *, show: bool = True) -> Bar:
+    """Make a bar that runs from 0 to 1. Its pace is too uneven to forecast the time left."""
+    layout = f"{{desc}}: {{percentage:.4f}}% {meaning} |{{bar}}| {{elapsed}}"
+    return _bar(description, show, total=1, miniters=0, bar_format=layout)

@@ -20,7 +20,8 @@ from regformula.protocols.scorer import Blocks
 from regformula.selection.criteria import Penalised
 from regformula.selection.method import Method
 from regformula.selection.scope import Candidate, Scope
-from regformula.selection.stepwise import Round, Stepwise, membership
+from regformula.selection.space import every_model
+from regformula.selection.stepwise import Aim, Round, Stepwise, membership
 from regformula.selection.subsets import Subsets
 
 type Intervals = list[tuple[float, float]]
@@ -43,6 +44,7 @@ class _Options(NamedTuple):
 
     terms: list[int]
     adding: np.ndarray
+    aim: Aim
     quadratics: _Quadratics
 
 
@@ -117,11 +119,13 @@ class Lines:
 
     def _options_from(self, method: Stepwise, model: Candidate) -> _Options:
         if model not in self._options:
-            drops, adds = method.moves(model)
+            drops, adds, aim = method.moves(model)
             terms = [*(model[place] for place in drops), *adds]
             models = [model, *(method.scope.toggled(model, term) for term in terms)]
             adding = np.arange(len(terms)) >= len(drops)
-            self._options[model] = _Options(terms, adding, self._quadratics(method.scope, models))
+            self._options[model] = _Options(
+                terms, adding, aim, self._quadratics(method.scope, models)
+            )
         return self._options[model]
 
     def ending_at(self, method: Method, final: Candidate, line: int) -> np.ndarray:
@@ -213,7 +217,9 @@ class Lines:
             scores = self.scorer.scores(kept[:, None], at_t, n_terms[:, None])
             current, after = scores.take(0), scores.take(slice(1, None))
             adding = options.adding[:, None]
-            round_ = Round(model, current, options.terms, adding, current, after, method.recodes)
+            round_ = Round(
+                model, current, options.terms, adding, current, after, method.recodes, options.aim
+            )
             return np.broadcast_to(method.choose(self.criterion, round_, visited), t.shape)
 
         ties = self._ties(options, line) if options.terms else np.empty(0)
@@ -240,7 +246,7 @@ class Lines:
     def _winning(self, method: Subsets, final: Candidate, line: int) -> Intervals:
         """Find where the final model beats every other subset."""
         if self._rivals is None:
-            models = method.scope.every_model(method.max_terms, limits.MODELS_SELECTIVE)
+            models = every_model(method.scope, limits.MODELS_SELECTIVE)
             assert models is not None
             self._rivals = self._quadratics(method.scope, [final, *models])
         objectives = self._objectives(self._rivals, line)

@@ -247,7 +247,7 @@ def stability(
         lost = counted(len(failures), "resample")
         warn(f"The search failed on {lost}, left out here: {failures[0]}")
     if troubled:
-        warn(f"In {counted(len(troubled), 'resample')} a candidate had trouble: {troubled[0]}")
+        warn(f"In {counted(len(troubled), 'resample')} the search had trouble: {troubled[0]}")
     samples = counted(len(fits), "half-sample" if half else "bootstrap sample")
     title = f"Stability of the search on {samples}"
     return Stability(model._fit.recipe.formula, whole, fits, title, level)

@@ -1,6 +1,6 @@
 """Runs the branch-and-bound loop: interpreted if it is over at once, else compiled, on threads.
 
-The loop runs in short slices, so Ctrl-C and the progress bar are served between them.
+The loop runs in short slices, so a time limit, Ctrl-C and the progress bar are served between them.
 """
 
 import hashlib
@@ -16,7 +16,8 @@ import numpy as np
 lazy import numba
 
 from regformula.numerics import branch
-from regformula.numerics.branch import bounds, downdate, traversal
+from regformula.numerics.branch import bounds, downdate, rivals, traversal
+from regformula.numerics.branch.remainder import count_left
 from regformula.numerics.branch.state import Tree, Walk
 
 # The lengths of slices, in the operations that `advance` counts.
@@ -71,7 +72,7 @@ def _compile() -> _Advance:
         "_nrt": False,
     }
     advance = traversal.advance
-    for module in (bounds, downdate, traversal):
+    for module in (bounds, downdate, rivals, traversal):
         for _, function in inspect.getmembers(module, inspect.isfunction):
             if function is not advance:
                 numba.extending.register_jitable(forceinline=True, **options)(function)
@@ -85,56 +86,77 @@ def _compile() -> _Advance:
     return compiled
 
 
-def _collect(walk: Walk) -> Found:
-    """Copy out the models of a walk's last slice."""
-    status = walk.status[0]
-    n_found, n_visited = status["n_found"], int(status["n_visited"])
-    return Found(
-        walk.found_members[:n_found].copy(), walk.found_objectives[:n_found].copy(), n_visited
-    )
-
-
 def _count_workers() -> int:
     usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     return min(usable or 1, _MOST_WORKERS)
 
 
-def search_tree(tree: Tree, start: Callable[[], Walk], since: float) -> Iterator[Found]:
-    """Yield the models within their cutoffs, slice by slice. A model may come more than once.
+class TreeSearch:
+    """Yields the models within their cutoffs, slice by slice. A model may come more than once.
 
-    `start` makes a new walk. A search may have many trees, and `since` is when it began.
+    `start` makes a new walk. A search may have many trees, and `since` is when it began. Once
+    `must_stop` says so, the slices under way are yielded, and what is left stays in `paused`.
     """
-    walk, done = start(), False
-    shared_from = max(time.perf_counter(), since + _Kernel.seconds_each)
-    while _Kernel.compiled is None and not done:
-        if time.perf_counter() - shared_from > _Kernel.seconds_shared:
-            break
-        done = traversal.advance(tree, walk, _INTERPRETED_SLICE)
-        yield _collect(walk)
-    if done:
-        _Kernel.seconds_shared -= max(0, time.perf_counter() - shared_from)
-        return
 
-    advance = _Kernel.compile()
-    for _ in range(_SOLO_SLICES):
-        done = advance(tree, walk, _SOLO_SLICE)
-        yield _collect(walk)
-        if done:
-            return
-    yield from _search_on_threads(advance, tree, start)
+    def __init__(
+        self, tree: Tree, start: Callable[[], Walk], since: float, must_stop: Callable[[], bool]
+    ) -> None:
+        self._tree, self._start, self._since, self._must_stop = tree, start, since, must_stop
+        self.paused: list[Walk] = []
+        # By worker, the subsets that it had left after its last slice.
+        self._left: dict[int, float] = {}
 
+    @property
+    def n_left(self) -> float:
+        return sum(self._left.values())
 
-def _search_on_threads(advance: _Advance, tree: Tree, start: Callable[[], Walk]) -> Iterator[Found]:
-    """Start afresh with a walk for each worker. The tree keeps the cutoffs found so far."""
-    walks = [start() for _ in range(_count_workers())]
-    for worker, walk in enumerate(walks):
-        walk.status["worker"], walk.status["n_workers"] = worker, len(walks)
-    with ThreadPoolExecutor(len(walks)) as pool:
-        running = {pool.submit(advance, tree, walk, _WORKER_SLICE): walk for walk in walks}
-        while running:
-            for task in wait(running, return_when=FIRST_COMPLETED).done:
-                walk = running.pop(task)
-                found, done = _collect(walk), task.result()
-                if not done:
-                    running[pool.submit(advance, tree, walk, _WORKER_SLICE)] = walk
-                yield found
+    def _collect(self, walk: Walk) -> Found:
+        """Copy out the models of a walk's last slice."""
+        status = walk.status[0]
+        self._left[status["worker"]] = count_left(walk)
+        n_found, n_visited = status["n_found"], int(status["n_visited"])
+        return Found(
+            walk.found_members[:n_found].copy(), walk.found_objectives[:n_found].copy(), n_visited
+        )
+
+    def _pauses(self, walk: Walk) -> bool:
+        """Set an unfinished walk aside if it is time to stop."""
+        if must_stop := self._must_stop():
+            self.paused.append(walk)
+        return must_stop
+
+    def __iter__(self) -> Iterator[Found]:
+        tree, walk = self._tree, self._start()
+        shared_from = max(time.perf_counter(), self._since + _Kernel.seconds_each)
+        while _Kernel.compiled is None:
+            if time.perf_counter() - shared_from > _Kernel.seconds_shared:
+                break
+            done = traversal.advance(tree, walk, _INTERPRETED_SLICE)
+            yield self._collect(walk)
+            if done or self._pauses(walk):
+                _Kernel.seconds_shared -= max(0, time.perf_counter() - shared_from)
+                return
+
+        advance = _Kernel.compile()
+        for _ in range(_SOLO_SLICES):
+            done = advance(tree, walk, _SOLO_SLICE)
+            yield self._collect(walk)
+            if done or self._pauses(walk):
+                return
+        yield from self._on_threads(advance)
+
+    def _on_threads(self, advance: _Advance) -> Iterator[Found]:
+        """Start afresh with a walk for each worker. The tree keeps the cutoffs found so far."""
+        tree, walks = self._tree, [self._start() for _ in range(_count_workers())]
+        self._left = dict.fromkeys(range(len(walks)), self.n_left / len(walks))
+        for worker, walk in enumerate(walks):
+            walk.status["worker"], walk.status["n_workers"] = worker, len(walks)
+        with ThreadPoolExecutor(len(walks)) as pool:
+            running = {pool.submit(advance, tree, walk, _WORKER_SLICE): walk for walk in walks}
+            while running:
+                for task in wait(running, return_when=FIRST_COMPLETED).done:
+                    walk = running.pop(task)
+                    found, done = self._collect(walk), task.result()
+                    if not (done or self._pauses(walk)):
+                        running[pool.submit(advance, tree, walk, _WORKER_SLICE)] = walk
+                    yield found

@@ -34,6 +34,7 @@ type RankingName = InformationName | Literal["cp", "adj_r2", "press", "cv"]
 type CriterionName = RankingName | Literal["p"]
 type Alpha = float | tuple[float, float]
 
+CHAT_NEEDS_QAIC = "`chat` is the dispersion of QAIC. Add criterion='qaic' or 'qaicc'."
 _LARGEST_EXPONENT = 600
 
 
@@ -251,7 +252,7 @@ class Qaic(Information):
 
     @property
     def notes(self) -> list[str]:
-        source = "as given" if self.given else "from the largest model's Pearson dispersion"
+        source = "as given" if self.given else "from the dispersion of the full model"
         return [f"{self.title} uses chat = {self.chat:.5g}, {source}."]
 
     def on(self, scorer: Scorer, scope: Scope) -> Self:
@@ -461,7 +462,7 @@ def read_criterion(name: object, alpha: Alpha = 0.05, chat: object = None) -> Cr
     if chat is None:
         return PRule(enter=enter, remove=remove) if chosen is PRule else chosen()
     if not issubclass(chosen, Qaic):
-        raise ArgumentError("`chat` is the dispersion of QAIC. Add criterion='qaic' or 'qaicc'.")
+        raise ArgumentError(CHAT_NEEDS_QAIC)
     if (dispersion := positive("chat", chat)) < 1:
         warn(f"`chat` is {dispersion:g}, and {chosen.title} takes none below 1, so it uses 1.")
     return chosen(given=max(dispersion, 1))
@@ -472,10 +473,10 @@ def read_information(name: object, chat: object, kind: Traits) -> Information:
     if name is None:
         is_quasi = Qaicc.applies_to(kind) and (chat is not None or not kind.has_likelihood)
         name = Qaicc.name if is_quasi else Aicc.name
-    names = [name for name, each in CRITERIA.items() if each.gives_weights]
+    names = [each.name for each in CRITERIA.values() if each.gives_weights]
     criterion = read_criterion(one_of("criterion", name, names), chat=chat)
     assert isinstance(criterion, Information)
-    if not any(CRITERIA[name].applies_to(kind) for name in names):
+    if not any(CRITERIA[each].applies_to(kind) for each in names):
         raise ModelError(
             f"Models have no weights for {kind.description}, which has no likelihood. "
             "Compare them by validation or by tests."

@@ -14,13 +14,14 @@ _MOST_TIES = 2000
 class Incumbents:
     """Keeps all within a tolerance of the cutoff, as the final ranking is by finer scores."""
 
-    def __init__(self, nbest: int, terms: int, most: int, *, per_size: bool) -> None:
-        self.nbest, self.per_size, self.most = nbest, per_size, most
+    def __init__(self, nbest: int, terms: int, sizes: range, *, per_size: bool) -> None:
+        self.nbest, self.per_size, self.sizes = nbest, per_size, sizes
         self.tolerance = 1e-7
-        self._sizes = np.arange(terms + 2)
-        self._lists: list[list[tuple[float, Candidate]]] = [[] for _ in range(most + 1)]
+        self._lists: list[list[tuple[float, Candidate]]] = [[] for _ in range(sizes.stop)]
         self._seen: set[Candidate] = set()
-        self.cutoffs = np.where(self._sizes <= most, np.finfo(float).max, -np.inf)
+        # By size. No model meets the cutoff of a size that is not wanted.
+        self.cutoffs = np.full(terms + 2, -np.inf)
+        self.cutoffs[sizes.start : sizes.stop] = np.finfo(float).max
 
     def offer(self, model: Candidate, objective: float) -> None:
         """Consider a model, whose terms are in order."""
@@ -31,7 +32,7 @@ class Incumbents:
             del best[self.nbest + _MOST_TIES :]
             if len(best) >= self.nbest:
                 last = best[self.nbest - 1][0]
-                sizes = len(model) if self.per_size else slice(self.most + 1)
+                sizes = len(model) if self.per_size else slice(self.sizes.start, self.sizes.stop)
                 self.cutoffs[sizes] = last + self.tolerance * abs(last)
 
     def offer_masks(

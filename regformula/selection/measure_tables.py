@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from regformula.protocols.estimates import Estimates
 from regformula.protocols.kind import Columns
 from regformula.protocols.loss import Measures
 from regformula.selection.criteria import Criterion
@@ -28,6 +29,8 @@ _HEADINGS = {
     "aicc": _Heading("AICc", Format.CRITERION),
     "bic": _Heading("BIC", Format.CRITERION),
     "ebic": _Heading("EBIC", Format.CRITERION),
+    "qaic": _Heading("QAIC", Format.CRITERION),
+    "qaicc": _Heading("QAICc", Format.CRITERION),
     "cp": _Heading("Cp", Format.CRITERION),
     "press": _Heading("PRESS", Format.NUMBER),
     "cv_deviance": _Heading("CV Dev", Format.NUMBER),
@@ -68,6 +71,14 @@ def measure_tables(
 
     own_column = [] if also.tests_moves else [also.name]
     return table([*_OF_FIT, *own_column], first) + table([*_HELD_OUT, *TEST_COLUMNS], {})
+
+
+def scale_note(estimates: Estimates) -> str:
+    """Say which of R's two scales the AIC of a search among such models is on."""
+    whole = estimates.criterion(2)
+    if np.isfinite(whole) and np.isclose(estimates.neg2_log_lik + 2 * estimates.rank, whole, 1e-12):
+        return "AIC is on the scale of AIC()."
+    return "AIC is on the scale of extractAIC(), not that of AIC()."
 
 
 def preference_lines(choices: Choices) -> list[Part]:

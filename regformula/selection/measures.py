@@ -25,7 +25,7 @@ from regformula.selection.criteria import (
 from regformula.validation.splits import Splits
 
 _BATCH = 8192
-_ORDER = "n_terms n_coef deviance rss r2 adj_r2 sigma aic aicc bic ebic cp press f lrt df1 df2 p"
+_ORDER = "n_terms n_coef deviance rss r2 adj_r2 sigma aic aicc bic ebic qaic qaicc cp press"
 # The columns that test a model against the one before.
 TEST_COLUMNS = ("f", "lrt", "df1", "df2", "p")
 type Choices = dict[type[Criterion], int]
@@ -33,7 +33,8 @@ type Choices = dict[type[Criterion], int]
 
 def in_order(measures: Measures) -> Measures:
     """Order columns as users see them."""
-    return {name: measures[name] for name in _ORDER.split() if name in measures} | measures
+    names = [*_ORDER.split(), *TEST_COLUMNS]
+    return {name: measures[name] for name in names if name in measures} | measures
 
 
 def fit_measures(scorer: Scorer, scores: Scores, sigma: float) -> Measures:

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
+import numpy as np
+
 from regformula.errors import ModelError
 from regformula.language.terms import Formula
 from regformula.protocols.scorer import Blocks, Scorer
@@ -22,6 +24,16 @@ class Position(NamedTuple):
     rivals: int = 0  # the better models on the same level
 
 
+class Shortfall(NamedTuple):
+    """What a search of subsets had left to do when it was stopped."""
+
+    # The scores of no real model: every model that it did not reach is at least as bad as one of
+    # them. None if nothing is known of those models.
+    floors: Scores | None
+    share_left: float
+    seconds: float
+
+
 @dataclass(frozen=True, eq=False)
 class Trail:
     """The models that a search lists."""
@@ -35,13 +47,28 @@ class Trail:
     # setback there is one more of each, for the model that R's `step` gives but does not list.
     formulas: list[Formula] | None = None
     moves: list[str] | None = None
+    # Only for subsets.
+    shortfall: Shortfall | None = None
+    is_interrupted: bool = False
 
     def formula(self, i: int) -> Formula:
         return self.scope.formula_of(self.models[i]) if self.formulas is None else self.formulas[i]
 
     @property
     def winner(self) -> Formula:
-        return self.formula(self.best if self.formulas is None else -1)
+        had_setback = self.formulas is not None and len(self.formulas) > len(self.models)
+        return self.formula(-1 if had_setback else self.best)
+
+    @cached_property
+    def contenders(self) -> np.ndarray:
+        """Give the positions of the models that meet the constraints, each model once."""
+        if self.moves is None:
+            return np.arange(len(self.models))
+        first: dict[frozenset[int], int] = {}
+        for i, model in enumerate(self.models):
+            if self.scope.constraints.allows(model):
+                first.setdefault(frozenset(model), i)
+        return np.array(list(first.values()))
 
     @cached_property
     def blocks(self) -> list[Blocks]:
@@ -75,7 +102,7 @@ class Method(ABC):
         """Search quietly for the winner alone, or for the model nearest to a position."""
 
     @abstractmethod
-    def obstacle_to_following(self) -> str | None:
+    def obstacle_to_following(self, criterion: Criterion) -> str | None:
         """Say why `selective` cannot follow this search while the response moves."""
 
     def best_of_each_size(self, scorer: Scorer, criterion: Criterion) -> dict[int, Candidate]:

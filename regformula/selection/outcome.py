@@ -6,10 +6,11 @@ from itertools import pairwise
 
 import numpy as np
 
-from regformula.protocols.loss import Measures
+from regformula.errors import ModelError
+from regformula.protocols.loss import Measures, held_out_column
 from regformula.protocols.scorer import Blocks
 from regformula.protocols.scores import Scores
-from regformula.selection.criteria import Cp, CrossValidation, ranked
+from regformula.selection.criteria import Cp, CrossValidation, Information, ranked, read_information
 from regformula.selection.measures import (
     Choices,
     fit_measures,
@@ -22,7 +23,10 @@ from regformula.selection.measures import (
 from regformula.selection.run import Run
 from regformula.selection.scope import Candidate
 from regformula.selection.search import Pick
+from regformula.selection.space import Count
+from regformula.selection.subsets import Subsets
 from regformula.validation.splits import Splits
+from regformula.validation.uncertainty import standard_errors
 
 
 class Outcome:
@@ -45,7 +49,7 @@ class Outcome:
     def measures_of(self, models: Sequence[Blocks], scores: Scores) -> Measures:
         scorer, criterion = self.run.scorer, self.run.criterion
         measures = fit_measures(scorer, scores, self._full_sigma)
-        if criterion.counts_terms:
+        if criterion.gives_weights and criterion.name not in measures:
             measures[criterion.name] = criterion.value(scores)
         return measures | validation_measures(scorer, self.splits, models, scores.rank)
 
@@ -78,7 +82,10 @@ class Outcome:
         return nested
 
     def preferred(self, measures: Measures) -> Choices:
-        return preferred(measures, self.run.search.kind.loss, self.run.scorer.n)
+        among = self.trail.contenders
+        own = {name: values[among] for name, values in measures.items()}
+        choices = preferred(own, self.run.search.kind.loss, self.run.scorer.n)
+        return {criterion: int(among[i]) for criterion, i in choices.items()}
 
     @property
     def best_by_validation(self) -> int | None:
@@ -87,9 +94,50 @@ class Outcome:
         return self.preferred(self.measures).get(CrossValidation)
 
     @property
+    def best_by_one_se(self) -> int | None:
+        """Find the fewest coefficients, and then the least error, within a standard error."""
+        if (least := self.best_by_validation) is None or (splits := self.splits) is None:
+            return None
+        scorer, among = self.run.scorer, self.trail.contenders
+        loss, rank = scorer.kind.loss, self.trail.scores.rank
+        errors = self.measures[held_out_column(loss.decisive)]
+        predictors = scorer.predictors([self.trail.blocks[least]], splits)
+        (margin,) = standard_errors(splits, predictors, loss)
+        if not np.isfinite(margin):
+            raise ModelError(
+                "The validation error has no standard error here. Hold out two or more rows, or "
+                "two or more groups."
+            )
+        close = among[errors[among] <= errors[least] + margin]
+        return int(close[np.lexsort((errors[close], rank[close]))[0]])
+
+    def by_validation(self, pick: Pick) -> int | None:
+        return self.best_by_one_se if pick.within_one_se else self.best_by_validation
+
+    @property
     def by_criterion(self) -> np.ndarray:
-        """Order the models, the best first."""
-        return ranked(self.run.criterion.value(self.trail.scores), 0)
+        """Order the models that meet the constraints, the best first."""
+        among = self.trail.contenders
+        return np.asarray(among[ranked(self.run.criterion.value(self.trail.scores)[among], 0)])
+
+    @cached_property
+    def n_legal(self) -> Count:
+        """Count the models that the search had to choose from."""
+        method = self.run.search.method
+        if isinstance(method, Subsets) and method.nbest is None and not self.trail.shortfall:
+            return Count(len(self.trail.models), is_exact=True)
+        return Count.of(self.trail.scope)
+
+    def information(self, name: str | None = None, chat: float | None = None) -> Information:
+        """Set up a criterion that gives weights: by default the search's own, if that does."""
+        run, own = self.run, self.run.criterion
+        if name is None and own.gives_weights:
+            name = own.name
+        criterion = read_information(name, chat, run.search.kind)
+        if type(criterion) is type(own) and chat is None:
+            return own
+        criterion.check(run.search.kind, run.search.design)
+        return criterion.on(run.scorer, self.trail.scope)
 
     @property
     def title(self) -> str:
@@ -101,5 +149,5 @@ def picked(run: Run, pick: Pick) -> Candidate:
     if not pick.by_validation:
         return run.search.method.model_at(pick.position, run.scorer, run.criterion)
     outcome = Outcome(run)
-    choice = outcome.best_by_validation
+    choice = outcome.by_validation(pick)
     return outcome.trail.models[outcome.trail.best if choice is None else choice]

@@ -10,11 +10,12 @@ from typing import Literal
 
 from regformula.design.coding import factors_of, strata_of, stratifying_terms
 from regformula.design.design import Design
-from regformula.errors import ModelError, listing, whole_number
+from regformula.errors import ModelError, listing
 from regformula.language.terms import Formula
 from regformula.models.model import Model
 from regformula.selection.criteria import Aic, Criterion, Ebic
 from regformula.selection.method import Method
+from regformula.selection.named_constraints import check_attainable
 from regformula.selection.scope import Scope
 from regformula.selection.scope_text import Terms, terms_within
 from regformula.selection.search import START, Origin, Plan, Search, origin_of
@@ -74,6 +75,7 @@ class StepPlan(Plan):
             start=start.terms,
             power_hierarchy=self.power_hierarchy,
         )
+        scope = self.constraints.on(scope)
         method = Stepwise(
             scope,
             replace(start, typed=None),
@@ -81,6 +83,13 @@ class StepPlan(Plan):
             max_steps=self.max_steps,
             scoring=self.scoring,
         )
+        if self.direction == "forward":
+            staying = set(method.first_model)
+            remedy = "A forward search drops nothing, so use direction='both', or another start."
+        else:
+            staying = set(scope.closure(scope.forced)).intersection(method.first_model)
+            remedy = "Put fewer terms in `lower`, or loosen the constraint."
+        check_attainable(scope, staying, {*method.first_model, *method.entrants}, remedy)
         return Search.of(self, design, method, self.criterion)
 
 
@@ -91,10 +100,11 @@ class SelectPlan(Plan):
     criterion: Criterion | None
     method: MethodName | None
     force: Terms | None
+    # For a stepwise method:
+    stop: bool = True
     # For the method "all":
     nbest: int | None = 1
     per_size: bool = True
-    max_terms: int | None = None
 
     def _scope(self, design: Design, given: Given) -> Scope:
         formula, factors = design.formula, factors_of(design.rows.codings)
@@ -108,15 +118,19 @@ class SelectPlan(Plan):
         return Scope(formula, factors, forced=forced, power_hierarchy=self.power_hierarchy)
 
     def _method(self, name: MethodName, scope: Scope) -> Method:
+        scope = self.constraints.on(scope)
+        remedy = "Force fewer terms, or loosen the constraint."
+        check_attainable(scope, scope.forced, range(len(scope.terms)), remedy)
         if name == "all":
-            most = len(scope.terms)
-            if self.max_terms is not None:
-                most = min(most, whole_number("max_terms", self.max_terms, len(scope.forced)))
-            return Subsets(scope, nbest=self.nbest, per_size=self.per_size, max_terms=most)
+            return Subsets(
+                scope, nbest=self.nbest, per_size=self.per_size, time_limit=self.time_limit
+            )
         start = replace(scope.formula, typed=None)
         if name != "backward":
             start = scope.formula_of(tuple(sorted(scope.forced)))
-        return Stepwise(scope, start, direction=name, max_steps=None, scoring="refit")
+        return Stepwise(
+            scope, start, direction=name, max_steps=None, scoring="refit", stop=self.stop
+        )
 
     def search(self, given: Given, widen: Callable[[Formula], Design]) -> Search:
         design = widen(given[START].rewritten([]))

@@ -21,6 +21,7 @@ from regformula.protocols.estimates import INTERCEPT, Parameter
 from regformula.protocols.kind import Columns, Fit
 from regformula.protocols.scores import Scores
 from regformula.selection.criteria import Information, read_information
+from regformula.selection.outcome import Outcome
 from regformula.selection.scope import Scope
 from regformula.tables.cells import Format
 from regformula.tables.numbers import format_numbers
@@ -44,7 +45,8 @@ class Entrants(NamedTuple):
     terms: Sequence[Term]
     # Takes a model's position. It may have to fit the model, so it is called only when needed.
     cells: Callable[[int], Cells]
-    names: Sequence[str] | None = None
+    # Each one's name, or its position in a longer list.
+    labels: Sequence[str] | np.ndarray
 
 
 class Weights(NamedTuple):
@@ -118,8 +120,7 @@ class Ranking(Report):
 
     @cached_property
     def _frame(self) -> pd.DataFrame:
-        names, positions = self._entrants.names, self._ranked.positions
-        index = positions if names is None else [names[i] for i in positions]
+        index = np.asarray(self._entrants.labels)[self._ranked.positions]
         return pd.DataFrame(self._term_columns(len(self)) | self._measures(len(self)), index)
 
     @public
@@ -129,7 +130,6 @@ class Ranking(Report):
 
     def _parts(self) -> list[Part]:
         count, title = min(len(self), _MOST_SHOWN), self._criterion.title
-        names, positions = self._entrants.names, self._ranked.positions[:count]
         df, log_lik, values, deltas, weights = self._measures(count).values()
         columns: Columns = {
             label: (Format.TEXT, _written(cells))
@@ -142,7 +142,9 @@ class Ranking(Report):
             "delta": (Format.CRITERION, deltas),
             "weight": (Format.TEXT, [f"{weight:.3f}" for weight in weights]),
         }
-        labels = positions + 1 if names is None else [names[i] for i in positions]
+        labels = np.asarray(self._entrants.labels)[self._ranked.positions[:count]]
+        if labels.dtype.kind == "i":
+            labels += 1  # Reports number their models from 1.
         notes = [f"{title} is on the scale of AIC(), with the likelihood's constants."]
         if count < len(self):
             notes.append(f"Showing {count} of {len(self):,} models; to_frame() has all.")
@@ -176,6 +178,36 @@ def term_cells(
     return cells
 
 
+def rank_listed(outcome: Outcome, criterion: Information, delta: float | None) -> Ranking:
+    """Rank the models that a search lists, of those that meet its constraints."""
+    run, trail, among = outcome.run, outcome.trail, outcome.trail.contenders
+    scope, scores, kind = trail.scope, trail.scores.take(among), run.search.kind
+    intercept, classes = scope.formula.intercept, run.training.encoding.classes
+
+    def cells(i: int) -> Cells:
+        model = trail.models[among[i]]
+        blocks = scope.blocks(model)
+        parameters = kind.parameters(run.scorer.width(blocks), intercept, classes)
+        return term_cells(blocks, run.training.codings, parameters, run.estimates(model).values)
+
+    # Scores leave out a constant that all models share. The worst fit gives it most surely.
+    worst = int(np.argmax(np.nan_to_num(scores.neg2_log_lik, nan=-np.inf, posinf=-np.inf)))
+    log_lik = run.estimates(trail.models[among[worst]]).log_likelihood
+    log_liks = log_lik + (scores.neg2_log_lik[worst] - scores.neg2_log_lik) / 2
+    used = sorted({term for i in among for term in trail.models[i]})
+    entrants = Entrants(scores, log_liks, [scope.terms[term] for term in used], cells, among)
+
+    notes = []
+    if criterion.name != run.criterion.name:
+        notes.append(f"The search itself was by {run.criterion.title}.")
+    if len(among) < outcome.n_legal.number:
+        notes += [
+            f"These are only {len(among):,} of {outcome.n_legal} legal models.",
+            "The weights leave out the rest. best_subsets(nbest=None) keeps them all.",
+        ]
+    return Ranking(entrants, criterion, delta, notes)
+
+
 def criterion_for(fits: Sequence[Fit], name: str | None, chat: float | None) -> Information:
     """Set a criterion up for some models of the same rows. Any `chat` comes from the largest."""
     kind, largest = check_comparable(fits), max(fits, key=lambda fit: fit.estimates.rank)
@@ -190,6 +222,29 @@ def criterion_for(fits: Sequence[Fit], name: str | None, chat: float | None) -> 
     return criterion.on(kind.scorer(design, design.blocks, fit=largest), scope)
 
 
+def terms_of(fits: Sequence[Fit]) -> list[Term]:
+    """List each term once, however its models spell it, with interactions last."""
+    terms: dict[frozenset[str], Term] = {}
+    for term in (term for fit in fits for term in fit.recipe.formula.terms):
+        terms.setdefault(frozenset(term), term)
+    return sorted(terms.values(), key=len)
+
+
+def entrants_of(fits: Sequence[Fit], names: Sequence[str] | None = None) -> Entrants:
+    def cells(i: int) -> Cells:
+        fit = fits[i]
+        codings = fit.recipe.encoding.codings
+        return term_cells(fit.recipe.blocks, codings, fit.parameters, fit.estimates.values)
+
+    return Entrants(
+        scores=Scores.stacked(fit.scores for fit in fits),
+        log_lik=np.array([fit.estimates.log_likelihood for fit in fits]),
+        terms=terms_of(fits),
+        cells=cells,
+        labels=np.arange(len(fits)) if names is None else names,
+    )
+
+
 @public
 def rank_models(
     models: Sequence[Model],
@@ -202,20 +257,4 @@ def rank_models(
 ) -> Ranking:
     """Rank fitted models of the same rows: by default by AICc, or QAICc for a quasi family."""
     fits = [model._fit for model in models]
-
-    def cells(i: int) -> Cells:
-        fit = fits[i]
-        codings = fit.recipe.encoding.codings
-        return term_cells(fit.recipe.blocks, codings, fit.parameters, fit.estimates.values)
-
-    terms: dict[frozenset[str], Term] = {}
-    for term in (term for fit in fits for term in fit.recipe.formula.terms):
-        terms.setdefault(frozenset(term), term)
-    entrants = Entrants(
-        scores=Scores.stacked(fit.scores for fit in fits),
-        log_lik=np.array([fit.estimates.log_likelihood for fit in fits]),
-        terms=sorted(terms.values(), key=len),
-        cells=cells,
-        names=names,
-    )
-    return Ranking(entrants, criterion_for(fits, criterion, chat), delta, notes)
+    return Ranking(entrants_of(fits, names), criterion_for(fits, criterion, chat), delta, notes)

@@ -9,7 +9,8 @@ from regformula.models.influence import leverages
 from regformula.models.model import Model
 from regformula.protocols.kind import Columns
 from regformula.selection.criteria import CrossValidation, Press
-from regformula.selection.measure_tables import measure_tables, preference_lines
+from regformula.selection.gap import shortfall_lines
+from regformula.selection.measure_tables import measure_tables, preference_lines, scale_note
 from regformula.selection.measures import TEST_COLUMNS
 from regformula.selection.outcome import Outcome
 from regformula.selection.search import origin_of
@@ -36,10 +37,9 @@ def report(outcome: Outcome, models: Sequence[Model], best: Model) -> list[Part]
     validated = choices.get(CrossValidation)
     shown = np.union1d(shown_models(outcome), [trail.best, *choices.values()]).astype(int)
     width = len(str(shown[-1] + 1))
-    labels = [
-        f"{i + 1:{width}}{'*' if i == trail.best else ''}{'v' if i == validated else ''}"
-        for i in shown
-    ]
+    illegal = [i for i in shown if not trail.scope.constraints.allows(trail.models[i])]
+    marked: dict[str, Sequence[int | None]] = {"*": [trail.best], "v": [validated], "x": illegal}
+    labels = [f"{i + 1:{width}}" + "".join(m for m in marked if i in marked[m]) for i in shown]
     follows_its_neighbour = np.diff(shown, prepend=-2) == 1
     columns = {name: values[shown] for name, values in measures.items()}
     for name in columns.keys() & TEST_COLUMNS:
@@ -56,9 +56,11 @@ def report(outcome: Outcome, models: Sequence[Model], best: Model) -> list[Part]
     for i, text in described.items():
         parts += wrapped(f"Model {i + 1:{width}}: {text}", 8 + width)
     parts += measure_tables(labels, columns, type(outcome.run.criterion), first)
-    parts += ["", *wrapped(f"* Best: {trail.winner}", 4)]
+    parts += ["", *wrapped(f"* Best{' found' if trail.shortfall else ''}: {trail.winner}", 4)]
     if validated is not None:
         parts += wrapped(f"v Best by validation: {trail.formula(validated)}", 4)
+    if illegal:
+        parts.append("x Breaks the constraints")
     notes = _notes(outcome, models, best, len(shown))
     return [*parts, *preference_lines(choices), "", *note_lines(notes)]
 
@@ -76,6 +78,10 @@ def _header(outcome: Outcome) -> list[Part]:
         f"Rows: {run.training.n:,} used{held}, {run.rows.incomplete:,} dropped as incomplete",
         f"Terms: {len(scope.terms):,}{forced}. Models evaluated: {outcome.trail.n_evaluated:,}",
     ]
+    if constraints := run.search.plan.constraints.description:
+        parts += wrapped(f"Constraints: {constraints}", 4)
+    if (shortfall := outcome.trail.shortfall) is not None:
+        parts += shortfall_lines(run, outcome.trail, shortfall)
     if outcome.splits is not None:
         parts += [f"Validation: {run.search.scheme}", outcome.splits.count_line()]
     no_terms = [run.search.design.recipe.strata_blocks]
@@ -93,7 +99,8 @@ def _is_capped(outcome: Outcome, best: Model) -> bool:
     run, scope = outcome.run, outcome.trail.scope
     if not run.criterion.counts_terms:
         return False
-    absent = scope.addable(outcome.trail.models[outcome.trail.best])
+    model = outcome.trail.models[outcome.trail.best]
+    absent = [term for term in scope.addable(model) if scope.constraints.allows((*model, term))]
     widest = max((run.scorer.width([scope.full_blocks[i]]) for i in absent), default=0)
     return bool(run.criterion.too_large(best.rank + widest * run.scorer.parameters_per_column))
 
@@ -105,7 +112,7 @@ def _notes(outcome: Outcome, models: Sequence[Model], best: Model, n_shown: int)
         notes.append(f"The default is therefore {' and '.join(defaults)}.")
     if _is_capped(outcome, best):
         notes.append(f"EBIC allows {run.scorer.n // 2:,.0f} coefficients, which kept a term out.")
-    elif len(best.terms) == len(trail.scope.forced):
+    elif len(best.terms) == len(trail.scope.forced) < trail.scope.constraints.max_terms:
         base = "the forced terms" if trail.scope.forced else "the null model"
         notes.append(f"No term improves on {base} by {run.criterion.title}.")
     if n_shown < len(models):
@@ -116,7 +123,9 @@ def _notes(outcome: Outcome, models: Sequence[Model], best: Model, n_shown: int)
         rows = listing(fit.row_labels[leverages(fit) == 1], 3)
         notes.append(f"PRESS is infinite where row {rows} has leverage 1.")
     notes += outcome.splits.notes() if outcome.splits else []
-    notes += best._refit_notes
+    notes += best._refit_notes + run.criterion.notes
+    if run.search.kind.has_likelihood:
+        notes.append(scale_note(best._fit.estimates))
     origin = origin_of(best)
     assert origin is not None
     notes.append(f"P-values after selection are optimistic. {origin.remedy}")

@@ -61,7 +61,7 @@ def round_columns(
         columns[kind.headings.change] = Format.AMOUNT, after_first(change)
     if kind.headings.deviance:
         columns[kind.headings.deviance] = Format.AMOUNT, every_row.deviance
-    if kind.has_likelihood or not criterion.is_like_aic:
+    if kind.has_likelihood or (criterion.applies_to(kind) and not criterion.tests_moves):
         shown = criterion.shown(scorer, every_row)
         columns[shown.heading] = shown.format, shown.values
     return columns if test is None else columns | _test_columns(round_, scorer, criterion, test)

@@ -32,7 +32,7 @@ class Run:
         *,
         inner: bool = False,
     ) -> None:
-        self.search, self._inner = search, inner
+        self.search, self._inner, self._is_cut_short = search, inner, False
         self.rows = self.training = rows or search.design.rows
         criterion = search.criterion
         if criterion.needs_press:
@@ -75,7 +75,12 @@ class Run:
         return Splits(scheme, design, terms, reported=reported and not self._inner)
 
     def trail(self) -> Trail:
-        return self.search.method.search(self.scorer, self.criterion, quiet=self._inner)
+        trail = self.search.method.search(self.scorer, self.criterion, quiet=self._inner)
+        if trail.shortfall is not None:
+            self._is_cut_short = True
+            if trail.is_interrupted:
+                self.search = self.search.stopping_after(trail.shortfall.seconds)
+        return trail
 
     def estimates(self, model: Candidate) -> Estimates:
         """Fit a candidate as the search codes it."""
@@ -98,12 +103,23 @@ class Run:
         same_levels = design.rows.codings == self.training.codings
         fit = self.search.kind.fit(design, self.scorer if same_levels else None)
         origin = Origin(
-            self.search, pick, is_winner, lost_levels=not same_levels, folds=self.search.folds
+            self.search,
+            pick,
+            is_winner,
+            lost_levels=not same_levels,
+            is_cut_short=self._is_cut_short,
+            folds=self.search.folds,
         )
         return of_class(fit, origin)
 
-    def warn_of_result(self, best: Fit, splits: Splits | None) -> None:
+    def check_result(self, best: Fit, splits: Splits | None) -> None:
         """Pass on the trouble that the winner or any candidate ran into."""
+        least = self.search.scope.constraints.min_terms
+        if least and self.criterion.too_large(best.estimates.rank):
+            raise ModelError(
+                f"The search found no model of {counted(least, 'term')} or more that has a finite "
+                f"{self.criterion.title} on these rows. Lower `min_terms`."
+            )
         if splits is not None:
             splits.warn_of_levels()
         if not self._has_saturated(best.estimates):

@@ -3,19 +3,19 @@
 A candidate model is a tuple of positions in `Scope.terms`, in the order of its formula.
 """
 
+import copy
 import itertools
 import math
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
+from dataclasses import replace
 
-import numpy as np
-
-from regformula import limits
 from regformula.design.coding import Block, code_terms
-from regformula.errors import LimitError
+from regformula.errors import listing
 from regformula.language.deparse import deparse
 from regformula.language.syntax import Call, Chain, Constant, Expression, Prefix
 from regformula.language.terms import Formula, Term
+from regformula.selection.constraints import Constraints
 
 type Candidate = tuple[int, ...]
 
@@ -67,6 +67,24 @@ class Scope:
         first = set(self.find(start))
         self.stable = all(self.margins[i] <= first for i in first) and self._codes_alike()
         self.full_blocks = code_terms(self.terms, formula.intercept, factors)
+        self.constraints = Constraints()
+
+    def within(self, constraints: Constraints) -> Scope:
+        """Give the same terms under other constraints."""
+        scope = copy.copy(self)
+        scope.constraints = constraints
+        return scope
+
+    def up_to(self, max_terms: int) -> Scope:
+        most = min(max_terms, self.constraints.max_terms)
+        return self.within(replace(self.constraints, max_terms=most))
+
+    def listing(self, terms: Iterable[int]) -> str:
+        """Quote some terms for a message."""
+        return listing([self.formula.labels[term] for term in sorted(terms)])
+
+    def has(self, term: Term) -> bool:
+        return frozenset(term) in self._positions
 
     def find(self, terms: Iterable[Term]) -> Candidate:
         return tuple(self._positions[frozenset(term)] for term in terms)
@@ -145,50 +163,3 @@ class Scope:
             for j in (*sorted(self.margins[i], key=lambda j: (len(self.margins[j]), j)), i)
         )
         return sorted(ordered, key=lambda i: i not in self.forced)
-
-    def every_model(self, most: int, limit: int) -> list[Candidate] | None:
-        """List the models of up to `most` terms that respect hierarchy, unless past the limit."""
-        count = self.count(most)
-        if count > limit and not any(self.margins):
-            return None
-        models: list[Candidate] = [tuple(sorted(self.forced))]
-        growing = [model for model in models if len(model) < most]
-        for term in self.margins_first()[len(self.forced) :]:
-            needed = self.margins[term]
-            grown = [(*model, term) for model in growing if not needed or needed.issubset(model)]
-            models += grown
-            growing += [model for model in grown if len(model) < most]
-            if len(models) > limit:
-                return None
-        in_order = np.all(np.diff(self.margins_first()) > 0)
-        return models if in_order else [tuple(sorted(model)) for model in models]
-
-    def count(self, most: int) -> int:
-        """Count the subsets of up to `most` terms, whatever hierarchy says."""
-        free = len(self.terms) - len(self.forced)
-        # Beyond this the count is past every limit, and only takes long to work out.
-        return sum(math.comb(free, size) for size in range(min(most - len(self.forced), 200) + 1))
-
-    def has_at_most(self, limit: int, most: int) -> bool:
-        """Tell whether the legal models of up to `most` terms are within a limit."""
-        return self.count(most) <= limit or self.every_model(most, limit) is not None
-
-    def most_terms_within(self, limit: int) -> int:
-        """Give a number of terms up to which the subsets are within a limit."""
-        most = len(self.forced)
-        while most < len(self.terms) and self.count(most + 1) <= limit:
-            most += 1
-        return most
-
-
-def check_count(scope: Scope, count: int, limit: int, subject: str, advice: str = "") -> None:
-    """Refuse a search of more subsets than a limit allows."""
-    if count > limit:
-        free = len(scope.terms) - len(scope.forced)
-        # A search within one limit may still have to list its models, which has a lower one.
-        most = scope.most_terms_within(min(limit, limits.MODELS_LISTED))
-        raise LimitError(
-            f"{subject} is limited to {limit:.3g} models, which is all subsets of "
-            f"{limit.bit_length() - 1} terms, and there are {free} free terms. "
-            f"Use best_subsets(max_terms={most}), or a stepwise method{advice}."
-        )

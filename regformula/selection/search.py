@@ -5,7 +5,7 @@ A search may start from the result of another, so each of the three holds the ne
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple, Self, cast
 
 from regformula.design.design import Design
@@ -15,9 +15,13 @@ from regformula.language.terms import Formula
 from regformula.models.model import Model
 from regformula.models.provenance import Provenance
 from regformula.protocols.kind import Kind
+from regformula.selection.constraints import Constraints
 from regformula.selection.criteria import Criterion
 from regformula.selection.method import Method, Position
+from regformula.selection.named_constraints import NamedConstraints
 from regformula.selection.scope import Scope
+from regformula.selection.space import has_at_most
+from regformula.selection.subsets import Subsets
 from regformula.selection.widening import has_columns
 from regformula.validation.schemes import Scheme, kfold
 
@@ -37,6 +41,9 @@ class Plan(ABC):
     earlier: Mapping[str, Origin]
     scheme: Scheme | None
     power_hierarchy: bool
+    constraints: NamedConstraints
+    # Only for best subsets.
+    time_limit: float | None = field(default=None, kw_only=True)
 
     @abstractmethod
     def search(self, given: Mapping[str, Formula], widen: Callable[[Formula], Design]) -> Search:
@@ -72,6 +79,15 @@ class Search:
             design = replace(design, inputs=replace(design.inputs, source=source))
         return cls(plan, design, method, criterion, scheme)
 
+    def stopping_after(self, seconds: float) -> Search:
+        """Give an interrupted search of subsets a time limit, by which it can be repeated."""
+        assert isinstance(self.method, Subsets)
+        plan, method = (
+            replace(self.plan, time_limit=seconds),
+            replace(self.method, time_limit=seconds),
+        )
+        return replace(self, plan=plan, method=method)
+
     @property
     def kind(self) -> Kind:
         return self.plan.kind
@@ -105,6 +121,8 @@ class Pick(NamedTuple):
 
     position: Position | None = None
     by_validation: bool = False
+    # By validation, the smallest model within a standard error of the least.
+    within_one_se: bool = False
 
 
 WINNER = Pick()
@@ -122,6 +140,8 @@ class Origin(Provenance):
     is_winner: bool = False
     # A holdout took every row of some level.
     lost_levels: bool = False
+    # A time limit or Ctrl-C stopped the search.
+    is_cut_short: bool = False
     # The folds of the last search that had any. They know which rows belong together.
     folds: Scheme | None = None
 
@@ -187,9 +207,14 @@ class Origin(Provenance):
             return "it passed this model but did not choose it. Pass its `.best`."
         if self.lost_levels:
             return "its holdout took every row of some level. Use another seed, or kfold()."
-        if obstacle := search.method.obstacle_to_following():
+        if self.is_cut_short:
+            return (
+                "it was stopped early, so its choice depends on the machine's speed. Let it "
+                "finish, or use validate() or stability()."
+            )
+        if obstacle := search.method.obstacle_to_following(search.criterion):
             return obstacle
-        if not scope.stable and not scope.has_at_most(_MOST_RECODINGS, len(scope.terms)):
+        if not scope.stable and not has_at_most(scope.within(Constraints()), _MOST_RECODINGS):
             return "its formula lacks margins or an intercept, and has too many terms. Add them."
         return None
 

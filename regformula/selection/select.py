@@ -7,7 +7,7 @@ import numpy as np
 from regformula.boundary import public
 from regformula.design.design import Design, read_design
 from regformula.design.rows import NaAction
-from regformula.errors import ArgumentError, FormulaWarning, one_of, warn, whole_number
+from regformula.errors import ArgumentError, FormulaWarning, one_of, positive, warn, whole_number
 from regformula.frames.caller import Env
 from regformula.kinds.glm.kind import Glm
 from regformula.kinds.linear.kind import LINEAR
@@ -17,13 +17,14 @@ from regformula.models.influence import PRESS
 from regformula.models.model import Model
 from regformula.numerics.families import FamilyLike, as_family
 from regformula.protocols.kind import Kind
+from regformula.selection.constraint_text import Exclusive, check_exclusive, read_constraints
 from regformula.selection.criteria import Aic, Alpha, CriterionName, RankingName, read_criterion
 from regformula.selection.outcome import Outcome
 from regformula.selection.plans import MethodName, SelectPlan, origins
 from regformula.selection.run import Run
 from regformula.selection.scope_text import Terms, TermsLike
 from regformula.selection.search import START
-from regformula.selection.selection import Selection
+from regformula.selection.selection import SearchInterrupted, Selection
 from regformula.validation.schemes import Scheme, check_scheme
 
 _METHODS: tuple[MethodName, ...] = ("backward", "forward", "both", "all")
@@ -34,6 +35,10 @@ class _SearchOptions(TypedDict, total=False):
 
     validation: Scheme | None
     force: TermsLike | None
+    min_terms: int | None
+    max_terms: int | None
+    exclusive: Exclusive | None
+    chat: float | None
     power_hierarchy: bool
     env: Env
 
@@ -87,19 +92,24 @@ def _selection(
             "A p-value compares two nested models, so it cannot rank all subsets. "
             "Use criterion='aic' or 'bic', or a stepwise method."
         )
+    if plan.method == "all" and not plan.stop:
+        raise ArgumentError("`stop` is for a stepwise method. method='all' follows no path.")
     if plan.method != "all" and not design.formula.terms:
         warn(
             "The formula has no terms to choose from. Name them, or write 'y ~ .'.", FormulaWarning
         )
     search = plan.search({START: design.formula}, lambda _: design)
+    check_exclusive(plan.constraints, search.scope)
     run = Run(search, fit=None if model is None else model._fit)
     run.check_start()
     outcome = Outcome(run)
     selection = Selection(outcome, Model if model is None else type(model))
-    run.warn_of_result(selection.best._fit, outcome.splits)
+    run.check_result(selection.best._fit, outcome.splits)
     if run.criterion.needs_press and (infinite := np.isinf(outcome.trail.scores.root_error)).any():
         # For its warning, which names the row.
         PRESS(selection.models[int(infinite.argmax())])
+    if outcome.trail.is_interrupted:
+        raise SearchInterrupted(selection)
     return selection
 
 
@@ -107,10 +117,10 @@ def _selection(
 @overload
 def select[M: Model](formula: M, *, method: MethodName | None = None,
                      criterion: CriterionName | None = None, alpha: Alpha = 0.05,
-                     **options: Unpack[_SearchOptions]) -> Selection[M]: ...
+                     stop: bool = True, **options: Unpack[_SearchOptions]) -> Selection[M]: ...
 @overload
 def select(formula: FormulaLike, data: Any = None, *, method: MethodName | None = None,
-           criterion: CriterionName | None = None, alpha: Alpha = 0.05,
+           criterion: CriterionName | None = None, alpha: Alpha = 0.05, stop: bool = True,
            **options: Unpack[_FormulaOptions]) -> Selection: ...
 # fmt: on
 
@@ -123,8 +133,13 @@ def select(
     method: MethodName | None = None,
     criterion: CriterionName | None = None,
     alpha: Alpha = 0.05,
+    chat: float | None = None,
+    stop: bool = True,
     validation: Scheme | None = None,
     force: TermsLike | None = None,
+    min_terms: int | None = None,
+    max_terms: int | None = None,
+    exclusive: Exclusive | None = None,
     power_hierarchy: bool = True,
     family: FamilyLike | None = None,
     weights: Any = None,
@@ -145,15 +160,24 @@ def select(
     method : {"backward", "forward", "both", "all"}
         Backward starts from the full model; forward and both from the null model. `"all"` is
         `best_subsets`. By default backward, or forward with as many columns as rows.
-    criterion : {"aic", "aicc", "bic", "ebic", "cp", "adj_r2", "press", "cv", "p"}
+    criterion : {"aic", "aicc", "bic", "ebic", "qaic", "qaicc", "cp", "adj_r2", "press", "cv", "p"}
         A move is taken only if it improves this. `"cv"` without `validation` uses `kfold(10)`.
         By default `"aic"`, or `"ebic"` with as many columns as rows.
     alpha : float or (float, float)
         For `"p"`: one threshold, or those to enter and to remove.
+    chat : float, optional
+        For `"qaic"` and `"qaicc"`: the overdispersion. By default it is the Pearson dispersion of
+        the model with every candidate, and at least 1.
+    stop : bool
+        If False, goes on where no move improves, to the end of the path, and marks the best on it.
     validation : Scheme, optional
         `kfold()`, `holdout()` or `folds()`. Adds held-out errors to the report.
     force : list of str, optional
         Terms that always stay, with their margins.
+    min_terms, max_terms : int, optional
+        The fewest and the most terms in a model, forced ones included.
+    exclusive : list of tuple of str, optional
+        Groups of terms. A model has at most one term of each.
     power_hierarchy : bool
         Keeps `x` while `I(x^2)` is in.
     family, weights, subset, offset, contrasts, na_action, env
@@ -167,16 +191,19 @@ def select(
     """
     if method is not None:
         method = one_of("method", method, _METHODS)
-    rule = read_criterion(Aic.name if criterion is None else criterion, alpha)
+    rule = read_criterion(Aic.name if criterion is None else criterion, alpha, chat)
     given = {"weights": weights, "subset": subset, "offset": offset, "contrasts": contrasts}
+    subject = _Subject.read(formula, data, env, family=family, na_action=na_action, **given)
     return _selection(
-        _Subject.read(formula, data, env, family=family, na_action=na_action, **given),
+        subject,
         validation,
         force,
         env,
         method=method,
         criterion=None if criterion is None else rule,
+        constraints=read_constraints(min_terms, max_terms, exclusive, subject.design, env),
         power_hierarchy=power_hierarchy,
+        stop=bool(stop),
     )
 
 
@@ -184,11 +211,11 @@ def select(
 @overload
 def best_subsets[M: Model](formula: M, *, criterion: RankingName | None = None,
                            nbest: int | None = 1, per_size: bool = True,
-                           max_terms: int | None = None,
+                           time_limit: float | None = None,
                            **options: Unpack[_SearchOptions]) -> Selection[M]: ...
 @overload
 def best_subsets(formula: FormulaLike, data: Any = None, *, criterion: RankingName | None = None,
-                 nbest: int | None = 1, per_size: bool = True, max_terms: int | None = None,
+                 nbest: int | None = 1, per_size: bool = True, time_limit: float | None = None,
                  **options: Unpack[_FormulaOptions]) -> Selection: ...
 # fmt: on
 
@@ -201,9 +228,13 @@ def best_subsets(
     criterion: RankingName | None = None,
     nbest: int | None = 1,
     per_size: bool = True,
-    max_terms: int | None = None,
+    time_limit: float | None = None,
+    chat: float | None = None,
     validation: Scheme | None = None,
     force: TermsLike | None = None,
+    min_terms: int | None = None,
+    max_terms: int | None = None,
+    exclusive: Exclusive | None = None,
     power_hierarchy: bool = True,
     family: FamilyLike | None = None,
     weights: Any = None,
@@ -213,9 +244,10 @@ def best_subsets(
     na_action: NaAction | None = None,
     env: Env = None,
 ) -> Selection:
-    """Find the exact best models among all that respect hierarchy.
+    """Find the exact best models among all that respect hierarchy and the constraints.
 
-    A long search shows a progress bar. Ctrl-C stops it, and it then returns nothing.
+    A long search shows a progress bar. Ctrl-C stops it with a `KeyboardInterrupt` whose
+    `selection` has the best models so far.
 
     Parameters
     ----------
@@ -225,9 +257,12 @@ def best_subsets(
         How many models to keep. None keeps every model.
     per_size : bool
         Keeps `nbest` for each number of terms, or else `nbest` in all, which is much faster.
-    max_terms : int, optional
-        The most terms in a model, forced ones included.
-    validation, force, power_hierarchy, family, weights, subset, offset, contrasts, na_action, env
+    time_limit : float, optional
+        The seconds after which to return the best models found. The result's `exact` is then
+        False, and its `bound` and `gap` say how much better a model could be.
+    chat, validation, force, min_terms, max_terms, exclusive, power_hierarchy
+        As for `select`.
+    family, weights, subset, offset, contrasts, na_action, env
         As for `select`.
 
     Examples
@@ -238,17 +273,19 @@ def best_subsets(
     1        mpg ~ wt   73.2
     2  mpg ~ cyl + wt   63.2
     """
-    rule = None if criterion is None else read_criterion(criterion, 0.05)
+    rule = read_criterion(Aic.name if criterion is None else criterion, chat=chat)
     given = {"weights": weights, "subset": subset, "offset": offset, "contrasts": contrasts}
+    subject = _Subject.read(formula, data, env, family=family, na_action=na_action, **given)
     return _selection(
-        _Subject.read(formula, data, env, family=family, na_action=na_action, **given),
+        subject,
         validation,
         force,
         env,
         method="all",
-        criterion=rule,
+        criterion=None if criterion is None else rule,
+        constraints=read_constraints(min_terms, max_terms, exclusive, subject.design, env),
         power_hierarchy=power_hierarchy,
         nbest=None if nbest is None else whole_number("nbest", nbest, 1),
         per_size=bool(per_size),
-        max_terms=max_terms,
+        time_limit=None if time_limit is None else positive("time_limit", time_limit),
     )

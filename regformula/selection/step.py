@@ -19,15 +19,19 @@ from regformula.frames.caller import Env
 from regformula.language.deparse import deparse
 from regformula.language.syntax import Name, names_in
 from regformula.models.model import Model, fit_of
+from regformula.protocols.kind import Fit
 from regformula.protocols.nested_tests import TestName
 from regformula.protocols.traits import Traits
+from regformula.selection.constraint_text import Exclusive, check_exclusive, read_constraints
 from regformula.selection.criteria import (
+    CHAT_NEEDS_QAIC,
     Alpha,
     Criterion,
     CriterionName,
     r_criterion,
     read_criterion,
 )
+from regformula.selection.measure_tables import scale_note
 from regformula.selection.plans import StepPlan, origins
 from regformula.selection.round_table import for_moves, read_test
 from regformula.selection.run import Run
@@ -60,7 +64,11 @@ def step[M: Model](
     test: TestName | None = None,
     criterion: CriterionName | None = None,
     alpha: Alpha | None = None,
+    chat: float | None = None,
     validation: Scheme | None = None,
+    min_terms: int | None = None,
+    max_terms: int | None = None,
+    exclusive: Exclusive | None = None,
     power_hierarchy: bool = False,
     env: Env = None,
 ) -> M:
@@ -84,8 +92,10 @@ def step[M: Model](
         A known error variance, which turns AIC into Mallows' Cp.
     test : {"F", "Chisq", "LRT", "Rao"}, optional
         Adds a test to the trace.
-    criterion, alpha, validation, power_hierarchy, env
+    criterion, alpha, chat, validation, power_hierarchy, env
         As for `select`. `criterion` takes the place of `k`.
+    min_terms, max_terms, exclusive
+        As for `select`. If the starting model breaks them, the first moves mend it.
 
     Returns
     -------
@@ -99,10 +109,12 @@ def step[M: Model](
         Step Df Deviance Resid. Df Resid. Dev      AIC
     1        NA       NA        28   183.5216 71.89108
     2 - drat  1 11.94206        29   195.4636 69.90843
+    Note: AIC is on the scale of extractAIC(), not that of AIC().
     """
     inner = fit_of(fit, "step")
     kind, start = inner.kind, inner.recipe.formula
-    rule, shown_test = _read_criterion(kind, k, scale, criterion, alpha), read_test(test, kind)
+    rule = _read_criterion(kind, k, scale, criterion, alpha, chat)
+    shown_test = read_test(test, kind)
     if rule.tests_moves and shown_test is None:
         shown_test = kind.tests.p_rule
     default = "backward" if scope is None else "both"
@@ -113,6 +125,7 @@ def step[M: Model](
         earlier=origins({START: fit, "lower": lower, "upper": upper}),
         scheme=check_scheme(validation),
         power_hierarchy=power_hierarchy,
+        constraints=read_constraints(min_terms, max_terms, exclusive, inner.design, env),
         criterion=rule,
         lower=lower,
         upper=upper,
@@ -121,6 +134,7 @@ def step[M: Model](
         scoring=r_scoring(kind) if criterion is None else "refit",
     )
     search = plan.search({START: start}, partial(with_candidates, inner.design))
+    check_exclusive(plan.constraints, search.scope)
     method = cast(Stepwise, search.method)
     must_add = plan.direction == "forward" or (plan.direction == "both" and not start.terms)
     if must_add and not search.scope.addable(method.first_model):
@@ -131,11 +145,16 @@ def step[M: Model](
     notes = []
     if incomplete := search.design.rows.incomplete:
         notes.append(f"Dropped {counted(incomplete, 'incomplete row')} before the search.")
+    if constraints := plan.constraints.description:
+        notes.append(f"The constraints are: {constraints}.")
+    if not search.scope.constraints.allows(method.first_model):
+        notes.append("The starting model breaks them, so the first moves need not improve it.")
+    notes += _criterion_notes(run.criterion, inner)
     tracer = Tracer(run, method, for_moves(shown_test, method), notes) if trace else None
     trail = method.search(run.scorer, run.criterion, watcher=tracer)
     best = run.model(type(fit), trail.winner, WINNER, is_winner=True)
     splits = run.splits_for(trail.models)
-    run.warn_of_result(best._fit, splits)
+    run.check_result(best._fit, splits)
     if trace and best._refit_notes:
         print(*note_lines(best._refit_notes), sep="\n")
     best._path = PathTable(run, trail, splits, notes + best._refit_notes)
@@ -146,12 +165,14 @@ stepAIC = step
 
 
 def _read_criterion(
-    kind: Traits, k: float, scale: float, name: object, alpha: Alpha | None
+    kind: Traits, k: float, scale: float, name: object, alpha: Alpha | None, chat: float | None
 ) -> Criterion:
     if name is None:
+        if chat is not None:
+            raise ArgumentError(CHAT_NEEDS_QAIC)
         rule = r_criterion(kind, k, scale)
     elif isinstance(k, _Default) and not scale:
-        rule = read_criterion(name, 0.05 if alpha is None else alpha)
+        rule = read_criterion(name, 0.05 if alpha is None else alpha, chat)
     else:
         raise ArgumentError(
             "`criterion` takes the place of `k` and `scale`. Give one or the other."
@@ -159,6 +180,15 @@ def _read_criterion(
     if alpha is not None and not rule.tests_moves:
         raise ArgumentError("`alpha` is the threshold of criterion='p'. Give that too.")
     return rule
+
+
+def _criterion_notes(criterion: Criterion, fit: Fit) -> list[str]:
+    """Say what the AIC of a trace is, if it shows one."""
+    if criterion.known_variance:
+        return ["With `scale`, AIC is Mallows' Cp, as extractAIC() gives it."]
+    if fit.kind.has_likelihood and (criterion.needs_likelihood or criterion.tests_moves):
+        return [scale_note(fit.estimates)]
+    return criterion.notes
 
 
 def _read_scope(design: Design, scope: object, env: Env) -> tuple[Terms | None, Terms | None]:

@@ -2,16 +2,18 @@
 
 import itertools
 from collections.abc import Callable, Collection, Iterator, Sequence
-from dataclasses import KW_ONLY, dataclass, replace
+from dataclasses import KW_ONLY, dataclass
+from enum import Enum, auto
 from typing import Literal, NamedTuple
 
 import numpy as np
 
+from regformula.errors import ModelError
 from regformula.language.terms import Formula, term_label
 from regformula.numerics.arrays import Numbers
 from regformula.protocols.scorer import Scorer
 from regformula.protocols.scores import Scores
-from regformula.selection.criteria import Criterion, Penalised
+from regformula.selection.criteria import Criterion, Penalised, ranked
 from regformula.selection.method import Method, Position, Trail
 from regformula.selection.scope import Candidate, Scope
 
@@ -19,6 +21,22 @@ type Direction = Literal["both", "backward", "forward"]
 # "refit" scores each candidate as a fresh fit. "columns" does as R's `step` does: it deletes or
 # adds columns without recoding the other terms, and keeps a glm's dispersion as it is.
 type Scoring = Literal["refit", "columns"]
+
+
+class Aim(Enum):
+    """What a round wants of its best move."""
+
+    IMPROVE = auto()
+    # The model breaks a constraint, so one of the moves that mend it is taken, however bad.
+    MEND = auto()
+    # The search is past the point where it would stop, so any finite criterion will do.
+    GO_ON = auto()
+
+
+class Moves(NamedTuple):
+    drops: list[int]  # the places in a model of the terms that may leave
+    adds: list[int]  # the terms that may join it
+    aim: Aim = Aim.IMPROVE
 
 
 class Round(NamedTuple):
@@ -33,6 +51,7 @@ class Round(NamedTuple):
     after: Scores
     # Whether a move may code the other terms anew, and so give another fit of the same rank.
     recodes: bool
+    aim: Aim = Aim.IMPROVE
     choice: int = -1
     # The move to this model turned out to make things worse.
     is_setback: bool = False
@@ -63,13 +82,17 @@ def membership(model: Candidate) -> int:
 
 @dataclass(frozen=True)
 class Stepwise(Method):
-    """Takes the best single move, until none improves the model."""
+    """Takes the best single move, until none improves the model.
+
+    Unless it is to `stop` there, it then goes on: dropping if it is backward, and otherwise adding.
+    """
 
     start: Formula
     _: KW_ONLY
     direction: Direction
     max_steps: int | None
     scoring: Scoring
+    stop: bool = True
 
     @property
     def title(self) -> str:
@@ -83,10 +106,46 @@ class Stepwise(Method):
     def recodes(self) -> bool:
         return self.scoring == "refit" and not self.scope.stable
 
-    def moves(self, model: Candidate) -> tuple[list[int], list[int]]:
-        """List the places of the terms that may leave a model, and the terms that may join it."""
+    @property
+    def entrants(self) -> Collection[int]:
+        return () if self.direction == "backward" else self.scope.entrants
+
+    def moves(self, model: Candidate) -> Moves:
+        """List the moves that keep to the constraints, or that lead towards them."""
+        constraints = self.scope.constraints
         drops = [] if self.direction == "forward" else self.scope.droppable(model)
-        return drops, [] if self.direction == "backward" else self.scope.addable(model)
+        adds = [] if self.direction == "backward" else self.scope.addable(model)
+        adds = constraints.compatible(adds, model)
+        if not constraints.allows(model):
+            return self._mending(model, drops, adds)
+        return Moves(
+            drops if len(model) > constraints.min_terms else [],
+            adds if len(model) < constraints.max_terms else [],
+        )
+
+    def _mending(self, model: Candidate, drops: list[int], adds: list[int]) -> Moves:
+        """Part rivals, then shed or add terms, by moves that leave a legal model within reach."""
+        constraints, forced = self.scope.constraints, self.scope.forced
+        if constraints.can_complete(model, self.entrants):
+            adds = [t for t in adds if constraints.can_complete((*model, t), self.entrants)]
+            return Moves([], adds, Aim.MEND)
+        # Terms that no legal model has go first, so that nothing else leaves on their account.
+        hopeless = set(model).difference(constraints.compatible(model, forced))
+        at_fault = hopeless or set(constraints.clashing(model))
+        if not at_fault:
+            is_too_large = len(model) > constraints.max_terms
+            at_fault = set(model if is_too_large else constraints.rivals)
+
+        def can_leave(term: int) -> bool:
+            others = (i for i in {*model, *self.entrants} if i != term)
+            return not constraints.min_terms or constraints.can_complete(forced, others)
+
+        drops = [place for place in drops if model[place] in at_fault and can_leave(model[place])]
+        return Moves(drops, [], Aim.MEND)
+
+    def _onward(self, model: Candidate) -> Moves:
+        drops, adds, _ = self.moves(model)
+        return Moves(drops if self.direction == "backward" else [], adds, Aim.GO_ON)
 
     def score(
         self, scorer: Scorer, model: Candidate, drops: Sequence[int], adds: Sequence[int]
@@ -133,19 +192,49 @@ class Stepwise(Method):
             keys = _keys_from_infinity(criterion, round_)
         best = keys.min(axis=0)
         first = (keys <= best + criterion.tolerance).argmax(axis=0)
-        return np.where(best < -criterion.tolerance, first, -1)
+        if round_.aim is Aim.MEND:
+            return first
+        return np.where(
+            best < (np.inf if round_.aim is Aim.GO_ON else -criterion.tolerance), first, -1
+        )
 
     def rounds(
         self, scorer: Scorer, criterion: Criterion, *, every_move: bool = False
     ) -> Iterator[Round]:
         """Yield each round. Unless `every_move` is wanted, some that cannot win go unscored."""
+        for round_ in self._until_no_gain(scorer, criterion, every_move=every_move):
+            if round_.choice >= 0 or self.stop:
+                yield round_
+        if not self.stop:
+            yield from self._going_on(round_.model, scorer, criterion)
+
+    def _going_on(self, model: Candidate, scorer: Scorer, criterion: Criterion) -> Iterator[Round]:
+        while True:
+            drops, adds, aim = self._onward(model)
+            round_ = self.score(scorer, model, drops, adds)._replace(aim=aim)
+            choice = int(self.choose(criterion, round_, ()))
+            yield round_._replace(choice=choice)
+            if choice < 0:
+                return
+            model = self.scope.toggled(model, round_.terms[choice])
+
+    def _until_no_gain(
+        self, scorer: Scorer, criterion: Criterion, *, every_move: bool
+    ) -> Iterator[Round]:
         model, history = self.first_model, _History(self, scorer, criterion)
         floors = None if every_move else _Floors.if_valid(self.scope, scorer, criterion)
         for taken in itertools.count():
-            drops, adds = ([], []) if taken == self.max_steps else self.moves(model)
-            if floors is not None:
+            drops, adds, aim = self.moves(model)
+            if taken == self.max_steps:
+                drops, adds = [], []
+            if aim is Aim.MEND and not (drops or adds):
+                raise ModelError(
+                    "The search ended before it met `min_terms`, `max_terms` and `exclusive`. "
+                    "Allow it more `steps`, or start from a model that meets them."
+                )
+            if floors is not None and aim is Aim.IMPROVE:
                 drops = [place for place in drops if model[place] not in floors.staying]
-            round_ = self.score(scorer, model, drops, adds)
+            round_ = self.score(scorer, model, drops, adds)._replace(aim=aim)
             if history.is_setback(round_):
                 yield round_._replace(is_setback=True)
                 return
@@ -180,7 +269,7 @@ class Stepwise(Method):
             self.scope,
             models=[round_.model for round_ in path],
             scores=Scores.stacked(round_.current for round_ in path),
-            best=len(path) - 1,
+            best=_best_on(path, criterion),
             n_evaluated=1 + sum(len(round_.terms) for round_ in path),
             formulas=formulas,
             moves=moves,
@@ -192,11 +281,18 @@ class Stepwise(Method):
     def model_at(
         self, position: Position | None, scorer: Scorer, criterion: Criterion
     ) -> Candidate:
-        method = self if position is None else replace(self, max_steps=position.level)
-        *_, last = method.rounds(scorer, criterion)
-        return last.model
+        rounds = self.rounds(scorer, criterion)
+        if position is not None:
+            return list(itertools.islice(rounds, position.level + 1))[-1].model
+        path = list(rounds)
+        return path[_best_on(path, criterion)].model
 
-    def obstacle_to_following(self) -> str | None:
+    def obstacle_to_following(self, criterion: Criterion) -> str | None:
+        if not (self.stop or criterion.tests_moves):
+            return (
+                "with stop=False its choice depends on the whole path. Use stop=True or "
+                "best_subsets(), or else validate() or stability()."
+            )
         if self.scoring == "columns" and not self.scope.stable:
             return (
                 "step() recodes factors between rounds where a formula lacks margins or an "
@@ -218,6 +314,15 @@ class Stepwise(Method):
             return formula.rewritten(formula.terms)
         place = round_.model.index(term)
         return formula.rewritten(formula.terms[:place] + formula.terms[place + 1 :])
+
+
+def _best_on(path: Sequence[Round], criterion: Criterion) -> int:
+    """Find where a search would stop, or a better model after that. The p rule knows of none."""
+    stop = next((i for i, round_ in enumerate(path) if round_.aim is Aim.GO_ON), len(path) - 1)
+    if criterion.tests_moves or stop == len(path) - 1:
+        return stop
+    values = criterion.value(Scores.stacked(round_.current for round_ in path[stop:]))
+    return stop + int(ranked(values, criterion.tolerance)[0])
 
 
 class _History:
@@ -255,8 +360,10 @@ class _History:
             self._visited.add(here)
         if not self._forecasts:
             return False
-        last, self._last_value = self._last_value, self._criterion.value(round_.current)
-        return has_returned or bool(np.isfinite(last) and self._last_value >= last + 1e-7)
+        last, value = self._last_value, self._criterion.value(round_.current)
+        # A move that mends a model need not improve it.
+        self._last_value = np.inf if round_.aim is Aim.MEND else value
+        return has_returned or bool(np.isfinite(last) and value >= last + 1e-7)
 
 
 class _Floors:

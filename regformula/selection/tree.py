@@ -1,7 +1,8 @@
 """The top of the branch-and-bound tree, where each node gets a careful fit.
 
 A node is some fixed terms and some free ones. No subset of them has less deviance than all
-together, which bounds the criterion. A node that survives splits on one term: drop it, or fix it.
+together, which bounds the criterion. A node that survives splits on one term: drop it, or fix it
+and drop its rivals.
 The tree of a model that is fitted by iteration goes on so to the leaves. That of least squares
 goes only until it is rid of aliasing and near-dependence, which the fast loop in `numerics.branch`
 cannot take, and then hands the node over.
@@ -10,8 +11,9 @@ cannot take, and then hands the node over.
 import itertools
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,59 +21,113 @@ from regformula.kinds.mean.squares import SquaresScorer
 from regformula.kinds.refitting import NodeFit, RefittingScorer
 from regformula.numerics.arrays import Numbers
 from regformula.numerics.branch import new_tree, new_walk
-from regformula.numerics.branch_runner import search_tree
+from regformula.numerics.branch.remainder import Floors, floors_left
+from regformula.numerics.branch.state import Walk
+from regformula.numerics.branch_runner import TreeSearch
 from regformula.numerics.system import Solution
 from regformula.numerics.triangle import upper
-from regformula.progress import Bar
 from regformula.protocols.scorer import Scorer
+from regformula.protocols.scores import Scores
 from regformula.selection.criteria import Penalised
+from regformula.selection.deadline import Deadline
 from regformula.selection.incumbents import Incumbents
 from regformula.selection.scope import Candidate, Scope
+from regformula.selection.space import Node, count_bound, models_of_size
 
 # The fast loop works with inverse Gram matrices, whose error grows with the variance inflation.
 _MOST_INFLATION = 1e10
+_NO_FLOORS = Floors(*np.empty((3, 0), dtype=int))
+
+
+class Left(NamedTuple):
+    """The models that a search did not reach. The fields are as in `Shortfall`."""
+
+    floors: Scores | None
+    share: float
+
+
+def least_ranks(rank: int, widths: Iterable[int], scorer: Scorer) -> Numbers:
+    """Bound the rank that is left after dropping 0, 1, ... of some terms."""
+    columns = np.cumsum([0, *sorted(widths, reverse=True)])
+    return np.maximum(rank - columns * scorer.parameters_per_column, 0)
 
 
 class _Tree(ABC):
     def __init__(
-        self, scope: Scope, scorer: Scorer, criterion: Penalised, incumbents: Incumbents, bar: Bar
+        self,
+        scope: Scope,
+        scorer: Scorer,
+        criterion: Penalised,
+        incumbents: Incumbents,
+        deadline: Deadline,
     ) -> None:
         self.scope, self.scorer, self.criterion = scope, scorer, criterion
-        self.incumbents, self.bar, self.tried = incumbents, bar, 0
+        self.incumbents, self.deadline, self.tried = incumbents, deadline, 0
         self.groups: list[Sequence[int]] = [scorer.pool[block] for block in scope.full_blocks]
+        # The nodes to come, each with the floors that its parent has put under it.
+        self._stack: list[tuple[Node, Floors]] = []
+        self._floors = _NO_FLOORS  # of the last node visited
+        # The fast loop's search of the last node that it was given.
+        self._below: TreeSearch | None = None
 
-    def _count(self, models: int) -> None:
-        self.tried += models
-        self.bar.update(models)
+    def walk(self, hints: Iterable[Candidate]) -> Left | None:
+        """Offer the incumbents every model that might be one, unless the deadline comes first.
 
-    def walk(self) -> int:
-        """Offer the incumbents every model that might be one. Gives the count of models tried."""
-        margins, forced = self.scope.margins, tuple(sorted(self.scope.forced))
-        stack = [(forced, tuple(i for i in range(len(margins)) if i not in self.scope.forced))]
-        while stack:
-            fixed, free = stack.pop()
-            if len(fixed) > self.incumbents.most:
-                continue
-            term = self._visit(fixed, free if len(fixed) < self.incumbents.most else ())
-            if term is not None:
-                kept = [i for i in free if i == term or i in margins[term]]
-                stack.append(
-                    (fixed, tuple(i for i in free if i != term and term not in margins[i]))
-                )
-                stack.append(((*fixed, *kept), tuple(i for i in free if i not in kept)))
-        return self.tried
+        `hints` are good models, which set cutoffs to begin with.
+        """
+        for model in hints:
+            if not self.deadline.has_passed():
+                self._visit(model, ())
+        self._expand(Node.root(self.scope))
+        while self._stack and not (self._paused or self.deadline.has_passed()):
+            self._expand(self._stack.pop()[0])
+            self.deadline.show(self._share_left)
+        return self._left() if self._stack or self._paused else None
+
+    def _expand(self, node: Node) -> None:
+        is_full = len(node.fixed) + 1 >= self.incumbents.sizes.stop
+        if (term := self._visit(node.fixed, () if is_full else node.free)) is not None:
+            self._stack += [(half, self._floors) for half in node.split(self.scope, term)]
+
+    @property
+    def _paused(self) -> list[Walk]:
+        return [] if self._below is None else self._below.paused
+
+    def _share_left(self) -> float:
+        count = sum(node.n_subsets(self.scope) for node, _ in self._stack)
+        count += 0 if self._below is None else int(self._below.n_left)
+        return min(count / Node.root(self.scope).n_subsets(self.scope), 1)
+
+    def _left(self) -> Left:
+        parts = [floors for walk in self._paused for floors in floors_left(walk)]
+        for node, floors in self._stack:
+            is_within = np.isin(floors.sizes, node.sizes(self.scope))
+            parts.append(Floors(*(values[is_within] for values in floors)))
+        sizes, ranks, deviances = map(np.concatenate, zip(_NO_FLOORS, *parts))
+        # The bounds may be too high by as much rounding as the cutoffs allow for.
+        deviances = deviances * max(1 - self.incumbents.tolerance, 0)
+        return Left(self._scores(Floors(sizes, ranks, deviances)), self._share_left())
 
     def _consider(
         self, fixed: Candidate, free: Candidate, deviance: float, floor: float, rank: int
     ) -> bool:
         """Offer a node's largest model, and tell whether any smaller one might meet a cutoff."""
-        widths = sorted((len(self.groups[i]) for i in free), reverse=True)
-        ranks = np.maximum(rank - np.cumsum([0, *widths]) * self.scorer.parameters_per_column, 0)
-        bounds, size = self._objective(floor, ranks[1:]), len(fixed) + len(free)
-        self.incumbents.offer(
-            tuple(sorted(fixed + free)), float(self._objective(deviance, ranks[:1])[0])
-        )
-        return bool(np.any(bounds <= self.incumbents.cutoffs[len(fixed) : size][::-1]))
+        constraints, size = self.scope.constraints, len(fixed) + len(free)
+        ranks = least_ranks(rank, (len(self.groups[i]) for i in free), self.scorer)
+        sizes = size - np.arange(len(ranks))
+        self._floors = Floors(sizes, ranks, np.full(len(ranks), floor))
+        least_dropped = 1
+        if constraints.clashing(free):
+            least_dropped = max(len(free) - len(constraints.cliques(free)), 1)
+        else:
+            objective = float(self._objective(deviance, ranks[:1])[0])
+            self.incumbents.offer(tuple(sorted(fixed + free)), objective)
+        bounds = self._objective(floor, ranks[least_dropped:])
+        return bool(np.any(bounds <= self.incumbents.cutoffs[sizes[least_dropped:]]))
+
+    @abstractmethod
+    def _scores(self, floors: Floors) -> Scores:
+        """Score models that are no better than some floors."""
 
     @abstractmethod
     def _objective(self, deviance: float, ranks: np.ndarray) -> Numbers:
@@ -88,6 +144,11 @@ class RefittingTree(_Tree):
     scorer: RefittingScorer
     _fitted: tuple[Candidate, NodeFit] | None = None
 
+    def _scores(self, floors: Floors) -> Scores:
+        sizes, ranks, deviances = floors
+        unknown, neg2_log_lik = np.full(len(sizes), np.nan), self.scorer.neg2_log_lik(deviances)
+        return Scores(ranks, sizes, np.sqrt(deviances), neg2_log_lik, unknown, unknown)
+
     def _objective(self, deviance: float, ranks: np.ndarray) -> Numbers:
         fit = self.criterion.lack_of_fit(self.scorer.neg2_log_lik(deviance), deviance)
         objective = fit + self.criterion.penalty(ranks)
@@ -98,7 +159,7 @@ class RefittingTree(_Tree):
         # Fixing a term leaves the largest model as it was, and that child comes next.
         if self._fitted is None or self._fitted[0] != model:
             self._fitted = model, self.scorer.fit_node(self.scope.blocks(model))
-            self._count(1)
+            self.tried += 1
         deviance, rank, floor, costs = self._fitted[1]
         if not self._consider(fixed, free, deviance, floor, rank):
             return None
@@ -116,9 +177,9 @@ class SquaresTree(_Tree):
         scorer: SquaresScorer,
         criterion: Penalised,
         incumbents: Incumbents,
-        bar: Bar,
+        deadline: Deadline,
     ) -> None:
-        super().__init__(scope, scorer, criterion, incumbents, bar)
+        super().__init__(scope, scorer, criterion, incumbents, deadline)
         self.system, self._began = self.scorer.system, time.perf_counter()
         everything = self._columns(range(len(self.groups)))
         ranks = np.arange(len(everything) + 2)
@@ -130,6 +191,10 @@ class SquaresTree(_Tree):
                 own = self.system.solve([*self._columns(sorted(self.scope.margins[term])), *group])
                 self.groups[term] = [column for column in group if column in own.kept]
 
+    def _scores(self, floors: Floors) -> Scores:
+        kept = np.maximum(floors.ranks - self.scorer.intercept, 0)
+        return self.scorer.scores(kept, floors.deviances, floors.sizes)
+
     def _columns(self, terms: Sequence[int]) -> list[int]:
         return [column for term in terms for column in self.groups[term]]
 
@@ -137,7 +202,7 @@ class SquaresTree(_Tree):
         return self.slope[ranks] * max(deviance, self.system.floor) + self.shift[ranks]
 
     def _visit(self, fixed: Candidate, free: Candidate) -> int | None:
-        self._count(1)
+        self.tried += 1
         columns = self._columns(free)
         owner = np.repeat(free, [len(self.groups[i]) for i in free])
         fit = self.system.solve([*self._columns(fixed), *columns])
@@ -172,17 +237,11 @@ class SquaresTree(_Tree):
         """Offer the first and narrowest supersets of an exact fit, which all fit exactly."""
         margins, incumbents = self.scope.margins, self.incumbents
         ordered = sorted(free, key=lambda i: (len(margins[i]), len(self.groups[i]), i))
-        for extra in range(min(len(free), incumbents.most - len(fixed)) + 1):
-            models = (set(fixed).union(more) for more in itertools.combinations(ordered, extra))
-            legal = (model for model in models if all(margins[i] <= model for i in model))
-            for model in itertools.islice(legal, incumbents.nbest):
-                rank = (
-                    len(self.system.solve(self._columns(sorted(model))).kept)
-                    + self.scorer.intercept
-                )
-                incumbents.offer(
-                    tuple(sorted(model)), float(self._objective(0, np.array([rank]))[0])
-                )
+        node = Node(fixed, tuple(ordered))
+        for size in node.sizes(self.scope):
+            for model in itertools.islice(models_of_size(self.scope, node, size), incumbents.nbest):
+                rank = len(self.system.solve(self._columns(model)).kept) + self.scorer.intercept
+                incumbents.offer(model, float(self._objective(0, np.array([rank]))[0]))
 
     def _descend(
         self, fixed: Candidate, free: Candidate, fit: Solution, S: np.ndarray, b: np.ndarray
@@ -193,18 +252,30 @@ class SquaresTree(_Tree):
             if self.scope.margins[term]:
                 needs[:, place] = np.isin(terms, list(self.scope.margins[term]))
         widths = np.array([len(self.groups[i]) for i in free])
+        constraints, places = self.scope.constraints, {term: i for i, term in enumerate(free)}
+        rivals = [
+            (places[term], places[other])
+            for term in constraints.clashing(free)
+            for other in constraints.rivals[term]
+            if term < other and other in places
+        ]
+        numbers = {term: i for i, clique in enumerate(constraints.cliques(free)) for term in clique}
         tree = new_tree(
             widths,
             needs,
             self.slope,
             self.shift,
+            rivals=np.array(rivals),
+            cliques=np.array([numbers[term] for term in free]),
             cutoffs=incumbents.cutoffs,
             tolerance=incumbents.tolerance,
             per_size=incumbents.per_size,
         )
         size, rank = len(fixed) + len(free), len(fit.kept) + self.scorer.intercept
-        nbest = min(incumbents.nbest, self.scope.count(incumbents.most) + 1)
+        nbest = min(incumbents.nbest, count_bound(self.scope) + 1)
         start = partial(new_walk, tree, S, b, fit.rss, size, rank, nbest)
-        for members, objectives, visited in search_tree(tree, start, self._began):
+        self._below = TreeSearch(tree, start, self._began, self.deadline.has_passed)
+        for members, objectives, visited in self._below:
             incumbents.offer_masks(fixed, terms, members, objectives)
-            self._count(visited)
+            self.tried += visited
+            self.deadline.show(self._share_left)

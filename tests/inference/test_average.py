@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 
 import regformula as rf
+from regformula import datasets
 from tests.support import synthetic
 
 
@@ -45,3 +46,65 @@ def test_a_factor_that_is_coded_in_two_ways_keeps_both_apart():
     assert result.coef.index.is_unique
     expected = result.weights[alone] * selection.models[alone].coef["bt"]
     assert result.coef["bt [all levels of b]"] == pytest.approx(expected)
+
+
+SWISS = ["Education + Catholic", "Examination + Infant.Mortality"]
+SWISS += ["Education + Infant.Mortality + Agriculture"]
+
+
+def test_models_given_agree_with_mumin():
+    fits = [rf.lm(f"Fertility ~ {side}", datasets.swiss()) for side in SWISS]
+    full, subset = rf.average(*fits), rf.average(fits, full=False)
+    assert list(full.to_frame().loc["Catholic"]) == pytest.approx(
+        [0.0845234, 0.053929112, 0.054287866, 1.556948, 0.1194828], rel=1e-6
+    )
+    assert list(subset.to_frame().loc["Catholic"][:3]) == pytest.approx(
+        [0.11092095, 0.02980965, 0.03065230], rel=1e-6
+    )
+    assert list(full.confint().loc["Education"]) == pytest.approx([-1.2594112, -0.17678041])
+    limits = subset.tidy(conf_int=True, conf_level=0.8).loc[0, ["conf_low", "conf_high"]]
+    assert list(limits) == pytest.approx([55.63365227, 82.82945631])
+    assert rf.average(rf.compare(*fits)).coef.equals(full.coef)
+    assert "Examination + Infant.Mortality" in str(rf.summary(full))
+
+
+def test_each_kind_has_mumin_s_adjusted_error(cars):
+    housing, veteran = datasets.housing(), datasets.veteran()
+    for fit, sides, name, expected in [
+        (lambda s: rf.glm(f"am ~ {s}", cars, "binomial"), ["wt", "drat + qsec"], "wt", 1.7109412),
+        (lambda s: rf.lm(f"mpg ~ {s}", cars), ["wt * hp", "hp * wt + qsec"], "wt:hp", 0.007708936),
+        (
+            lambda s: rf.polr(f"Sat ~ {s}", housing, weights="Freq"),
+            ["Infl", "Infl + Cont"],
+            "ContHigh",
+            0.1058037,
+        ),
+        (
+            lambda s: rf.coxph(f"Surv(time, status) ~ {s}", veteran),
+            ["karno", "karno + age"],
+            "age",
+            0.004829565,
+        ),
+    ]:
+        table = rf.average([fit(side) for side in sides]).to_frame()
+        assert table.loc[name, "adjusted_se"] == pytest.approx(expected, rel=2e-5)
+
+
+def test_models_given_predict_the_rows_that_all_of_them_can():
+    data = synthetic(1)
+    fits = [rf.glm(f"count ~ {side}", data, "poisson") for side in ("x0 + a", "poly(x1, 2)")]
+    result, new = rf.average(fits), data[:4].assign(x1=[0, np.nan, 1, 2])
+    each = np.array([rf.predict(fit, new, type="response") for fit in fits])
+    np.testing.assert_allclose(rf.predict(result, new, type="response"), result.weights @ each)
+
+
+def test_models_that_cannot_be_averaged_are_refused():
+    data = synthetic()
+    plain = rf.lm("y ~ a", data)
+    for other in (rf.lm("y ~ 0 + a", data), rf.lm("y ~ a", data, contrasts={"a": "contr.sum"})):
+        with pytest.raises(rf.ModelError, match="code 'a' differently"):
+            rf.average(plain, other)
+    with pytest.raises(rf.ModelError, match="different rows"):
+        rf.average(plain, rf.lm("y ~ a", data[1:]))
+    with pytest.raises(rf.ArgumentError, match="two or more"):
+        rf.average(plain)

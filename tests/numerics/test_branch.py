@@ -35,7 +35,7 @@ def legal_subsets():
     return [members for members in subsets if not members[6] or (members[0] and members[1])]
 
 
-def search(X, y, nbest, n_workers):
+def search(X, y, nbest, n_workers, rivals=()):
     """Give each worker's models, with their residual sums of squares."""
     ranks = X.shape[1] + 2
     cutoffs = np.full(len(WIDTHS) + 2, 2.0)
@@ -44,6 +44,8 @@ def search(X, y, nbest, n_workers):
         NEEDS,
         np.ones(ranks),
         np.zeros(ranks),
+        rivals=np.array(rivals),
+        cliques=np.arange(len(WIDTHS)),
         cutoffs=cutoffs,
         tolerance=1e-9,
         per_size=True,

@@ -1,6 +1,7 @@
 """The table of deltas and weights. The literal numbers are MuMIn's."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import regformula as rf
@@ -45,3 +46,52 @@ def test_a_term_may_be_named_like_a_measure():
     frame = rank_models(models, names=["mass", "power"]).to_frame()
     assert frame.loc["mass", "`weight`"] == pytest.approx(models[0].coef["weight"])
     assert frame["weight"].sum() == pytest.approx(1)
+
+
+@pytest.mark.parametrize("family", ["poisson", "quasipoisson"])
+def test_qaic_agrees_with_mumin(family):
+    full = rf.glm("Days ~ Eth + Sex + Age + Lrn", quine, family)
+    for name, values, weight in [
+        ("qaic", [188.6498979, 189.5176706, 189.5559310], 0.3643554658),
+        ("qaicc", [189.4614921, 190.1219872, 190.6070259], 0.3582806993),
+    ]:
+        frame = rf.best_subsets(full, criterion=name, nbest=None).ranking().to_frame()
+        assert list(frame[name][:3]) == pytest.approx(values)
+        assert frame.iloc[0][["df", "log_lik", "weight"]].tolist() == pytest.approx(
+            [7, -1149.79386, weight]
+        )
+        assert rf.select(full, criterion=name).to_frame()[name].min() == pytest.approx(values[0])
+        assert rf.step(full, criterion=name, trace=0).terms == ("Eth", "Age", "Lrn")
+    # With chat = 1 there is no dispersion to count.
+    for name, chat, value in [("qaic", 1, 2299.1836303), ("qaicc", 4, 588.3470025)]:
+        assert rf.select(full, criterion=name, chat=chat).to_frame()[name][0] == pytest.approx(
+            value
+        )
+
+
+def test_chat_is_checked():
+    with pytest.raises(rf.ArgumentError, match="criterion='qaic'"):
+        rf.select("Days ~ Eth", quine, family="poisson", chat=2)
+    with pytest.raises(rf.ModelError, match="QAIC has no meaning"):
+        rf.select("Days ~ Eth", quine, criterion="qaic")
+    with pytest.warns(rf.FitWarning, match="uses 1"):
+        rf.select("Days ~ Eth", quine, family="poisson", criterion="qaic", chat=0.5)
+
+
+@pytest.mark.parametrize("family", [None, "gaussian", "Gamma"])
+def test_a_selection_is_ranked_as_its_models_are(family):
+    result = rf.best_subsets(
+        "mpg ~ wt * factor(am) + hp", mtcars, family=family, criterion="bic", nbest=None
+    )
+    expected = rank_models(list(result.models), "bic").to_frame()
+    pd.testing.assert_frame_equal(result.ranking().to_frame(), expected, check_like=True)
+    assert "only" not in str(result.ranking())
+
+
+def test_a_ranking_says_what_its_weights_leave_out():
+    result = rf.best_subsets("mpg ~ wt + hp + am + qsec", mtcars, criterion="cp")
+    ranking = result.ranking(delta=2)
+    assert "only 5 of 16 legal models" in str(ranking) and "rescaled" in str(ranking)
+    frame = ranking.to_frame()
+    assert frame["delta"].max() <= 2 and frame["weight"].sum() == pytest.approx(1)
+    assert frame["aicc"].tolist() == pytest.approx([rf.AICc(result.models[i]) for i in frame.index])

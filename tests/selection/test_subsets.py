@@ -1,7 +1,4 @@
-import _thread
 import itertools
-import signal
-import threading
 
 import numpy as np
 import pytest
@@ -134,23 +131,6 @@ def test_a_search_past_the_limit_is_refused_with_a_remedy(p, options):
 def test_few_terms_from_many_candidates():
     data = synthetic(n=200, p=150).assign(y=lambda d: d.x7 - d.x120 + 0.1 * d.w)
     assert rf.best_subsets(f"y ~ {numbers(150)}", data, max_terms=2).best.terms == ("x7", "x120")
-
-
-@pytest.fixture
-def interruptible():
-    """A job that a shell starts in the background ignores Ctrl-C."""
-    before = signal.signal(signal.SIGINT, signal.default_int_handler)
-    yield
-    signal.signal(signal.SIGINT, before)
-
-
-def test_an_interrupted_search_returns_nothing(interruptible):
-    branch_runner._Kernel.compile()
-    data = synthetic(n=90, p=70, rho=0.9, noise=1000)
-    timer = threading.Timer(0.5, _thread.interrupt_main)
-    timer.start()
-    with pytest.raises(KeyboardInterrupt):
-        rf.best_subsets(f"y ~ {numbers(70)}", data)
 
 
 def test_p_cannot_rank_subsets(cars):

@@ -34,8 +34,10 @@ def overdispersion(scorer: Scorer, blocks: Blocks) -> Overdispersion:
     fit = kind.solver.fit(frame, blocks, scorer.intercept)
     law = kind.family.distribution
     constant = law.constant(frame.y, fit.mu, frame.prior_weights, frame.trials)
+    # The fit's own statistic has the weights of the last iteration but one, as R's summary does.
+    pearson = (frame.y - fit.mu) ** 2 / law.variance(fit.mu) @ frame.prior_weights
     df = frame.n - fit.linear.rank
     return Overdispersion(
-        pearson=float(fit.pearson / df) if df > 0 else np.nan,
+        pearson=float(pearson / df) if df > 0 else np.nan,
         constant=constant if np.isfinite(constant) else 0.0,
     )

@@ -26,11 +26,13 @@ sum of squares on dropping 1, 2, ... free terms. A size whose bound is past its 
 the node's whole subtree, and a node with no size left open is pruned.
 
     state      the problem, and the arrays of a walk through its tree
+    remainder  what a paused walk has left
     downdate   a child's fit from its parent's
     bounds     the lower bounds, with their derivation
+    rivals     the terms that must not meet
     traversal  the depth-first loop
 
-The last three are plain Python in the subset that numba compiles, and `branch_runner` runs them
+The last four are plain Python in the subset that numba compiles, and `branch_runner` runs them
 either way. So they loop over scalars, allocate nothing, and keep all their state in arrays, which
 also lets a walk pause and resume.
 """

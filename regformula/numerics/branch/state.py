@@ -17,6 +17,8 @@ class Tree(NamedTuple):
     widths: np.ndarray  # by term, its number of columns
     needs: np.ndarray  # [t, u] is true if term u needs term t
     n_dependents: np.ndarray  # by term, how many terms need it
+    rivals: np.ndarray  # a row for each pair of terms that no model may have together
+    cliques: np.ndarray  # by term, a number that only mutual rivals share
     slope: np.ndarray  # by rank
     shift: np.ndarray  # by rank
     # By size. Workers write to it without locks, since whatever one of them writes is valid.
@@ -58,6 +60,7 @@ class Path(NamedTuple):
 
     nodes: np.ndarray  # records of type NODE
     open_sizes: np.ndarray  # by size, whether the subtree may still hold a model of interest
+    present: np.ndarray  # by term, whether the node has it; kept only if there are rivals
 
     # By place:
     terms: np.ndarray  # the term's number
@@ -96,6 +99,11 @@ class Child(NamedTuple):
     Sw: np.ndarray  # the product of S and w
     buffer: np.ndarray  # for reordering a row of U
 
+    # For `rivals`:
+    places: np.ndarray  # by term
+    must_go: np.ndarray  # by place, whether a fixed term is its rival
+    is_taken: np.ndarray  # by clique
+
 
 class Walk(NamedTuple):
     """All of one worker's state."""
@@ -114,6 +122,8 @@ def new_tree(
     slope: np.ndarray,
     shift: np.ndarray,
     *,
+    rivals: np.ndarray,
+    cliques: np.ndarray,
     cutoffs: np.ndarray,
     tolerance: float,
     per_size: bool,
@@ -131,6 +141,8 @@ def new_tree(
         np.append(widths, 0),
         padded,
         n_dependents,
+        np.ascontiguousarray(rivals, dtype=np.int64).reshape(-1, 2),
+        np.append(cliques, n_terms).astype(np.int64),
         slope,
         shift,
         cutoffs.copy(),
@@ -179,6 +191,7 @@ def _empty_path(tree: Tree, n_columns: int) -> Path:
     return Path(
         nodes=np.zeros(n_depths, dtype=NODE),
         open_sizes=np.ones((n_depths, len(tree.cutoffs)), dtype=np.bool_),
+        present=np.ones((n_depths, n_terms), dtype=np.bool_),
         terms=np.zeros(by_term, dtype=np.int64),
         edges=np.zeros(by_term, dtype=np.int64),
         costs=np.zeros(by_term),
@@ -206,4 +219,7 @@ def _empty_child(n_terms: int, n_columns: int) -> Child:
         scales=np.empty(n_columns),
         Sw=np.empty(n_columns),
         buffer=np.empty(n_columns),
+        places=np.empty(n_terms, dtype=np.int64),
+        must_go=np.empty(n_terms, dtype=np.bool_),
+        is_taken=np.empty(n_terms, dtype=np.bool_),
     )

@@ -1,11 +1,11 @@
 """The depth-first loop: make a child, record its model, bound it, and descend if it survives."""
 
-from regformula.numerics.branch import bounds, downdate
+from regformula.numerics.branch import bounds, downdate, rivals
 from regformula.numerics.branch.state import Child, Path, Tree, Walk
 
 # Every worker walks the tree down to this depth. Each subtree below it goes to one of them, by a
 # hash of the terms dropped on the way there, so workers never have to wait for each other.
-_SHARED_DEPTH = 3
+SHARED_DEPTH = 3
 # The hash is a step of the "minimal standard" congruential generator, less its lowest bits.
 _HASH_MULTIPLIER = 48271
 _HASH_MODULUS = 2**31 - 1
@@ -34,7 +34,7 @@ def advance(tree: Tree, walk: Walk, budget: int) -> bool:
         # and quadratic to visit it, each with some overhead.
         budget -= place + 8
 
-        if depth == _SHARED_DEPTH and owner(path, status["n_workers"]) != status["worker"]:
+        if depth == SHARED_DEPTH and owner(path, status["n_workers"]) != status["worker"]:
             continue
         # The root has no bounds. Its one child is the model with every term.
         if depth > 0 and not bounds.is_promising(tree, path, depth, place):
@@ -43,9 +43,10 @@ def advance(tree: Tree, walk: Walk, budget: int) -> bool:
         downdate.drop_term(tree, path, child, depth, place)
         n_visited += 1
         budget -= 4 * (path.edges[depth, place + 1] + 4) ** 2
-        if record_model(tree, walk, depth + 1, n_found):
+        has_rivals = len(tree.rivals) > 0 and rivals.has_rivals(tree, path, depth + 1)
+        if not has_rivals and record_model(tree, walk, depth + 1, n_found):
             n_found += 1
-        if bound_node(tree, path, child, depth + 1):
+        if bound_node(tree, path, child, depth + 1, has_rivals):
             depth += 1
     status["depth"], status["n_found"], status["n_visited"] = depth, n_found, n_visited
     return depth < 0
@@ -56,7 +57,7 @@ def owner(path: Path, n_workers: int) -> int:
     if n_workers == 1:
         return 0
     code = 0
-    for depth in range(_SHARED_DEPTH + 1):
+    for depth in range(SHARED_DEPTH + 1):
         current_child = path.nodes[depth]["next_child"] - 1
         code = (code + path.terms[depth, current_child] + 1) * _HASH_MULTIPLIER % _HASH_MODULUS
     return (code >> _HASH_SHIFT) % n_workers
@@ -95,11 +96,13 @@ def record_model(tree: Tree, walk: Walk, depth: int, row: int) -> bool:
     return True
 
 
-def bound_node(tree: Tree, path: Path, child: Child, depth: int) -> bool:
+def bound_node(tree: Tree, path: Path, child: Child, depth: int, has_rivals: bool) -> bool:
     """Bound the newest node in stages, cheapest first. Tells whether any size is still open."""
     # First, with the parent's D and no matrix.
     bounds.cost_terms(tree, path, child, depth)
     bounds.sort_terms(path, child, depth)
+    if has_rivals:
+        rivals.part_rivals(tree, path, child, depth)
     bounds.bound_ranks(tree, path, depth)
     wPw = 0.0
     if bounds.close_sizes(tree, path, depth, wPw) == 0:
@@ -107,11 +110,11 @@ def bound_node(tree: Tree, path: Path, child: Child, depth: int) -> bool:
 
     # Fix the costliest terms while their children are hopeless, which makes S and D smaller. That
     # changes the order of terms below, so it must wait until workers no longer have to agree.
-    if depth >= _SHARED_DEPTH:
+    if depth >= SHARED_DEPTH:
         node = path.nodes[depth]
         while not bounds.is_promising(tree, path, depth, node["n_free"] - 1):
             node["n_free"] -= 1
-            if node["n_free"] == 0:
+            if node["n_free"] == node["next_child"]:
                 return False
 
     # Second, with the node's own D and w = 0.
