@@ -27,6 +27,8 @@ _WORKER_SLICE = 50_000_000
 # A search that ends within this many compiled slices is too short to pay for threads.
 _SOLO_SLICES = 4
 _MOST_WORKERS = 8
+# Counting what is left takes as long as a slice, so it is done only this often.
+_COUNT_SECONDS = 0.5
 
 type _Advance = Callable[[Tree, Walk, int], bool]
 
@@ -103,17 +105,25 @@ class TreeSearch:
     ) -> None:
         self._tree, self._start, self._since, self._must_stop = tree, start, since, must_stop
         self.paused: list[Walk] = []
-        # By worker, the subsets that it had left after its last slice.
-        self._left: dict[int, float] = {}
+        # By worker, the subsets that it had left when they were last counted, and when that was.
+        self._left = {0: 2.0 ** min(len(tree.widths) - 1, 1000)}
+        self._counted_at = dict.fromkeys(range(_MOST_WORKERS), time.perf_counter())
 
     @property
     def n_left(self) -> float:
         return sum(self._left.values())
 
+    def _count(self, walk: Walk) -> None:
+        worker = walk.status[0]["worker"]
+        self._left[worker] = count_left(self._tree, walk)
+        self._counted_at[worker] = time.perf_counter()
+
     def _collect(self, walk: Walk) -> Found:
         """Copy out the models of a walk's last slice."""
         status = walk.status[0]
-        self._left[status["worker"]] = count_left(walk)
+        is_due = time.perf_counter() - self._counted_at[status["worker"]] >= _COUNT_SECONDS
+        if is_due or status["depth"] < 0:
+            self._count(walk)
         n_found, n_visited = status["n_found"], int(status["n_visited"])
         return Found(
             walk.found_members[:n_found].copy(), walk.found_objectives[:n_found].copy(), n_visited
@@ -123,6 +133,7 @@ class TreeSearch:
         """Set an unfinished walk aside if it is time to stop."""
         if must_stop := self._must_stop():
             self.paused.append(walk)
+            self._count(walk)
         return must_stop
 
     def __iter__(self) -> Iterator[Found]:

@@ -35,7 +35,7 @@ def gap_of(run: Run, trail: Trail) -> Gap:
 def shortfall_lines(run: Run, trail: Trail, shortfall: Shortfall) -> list[str]:
     """Say that a search is not exact, and what it has proved."""
     cause = "by Ctrl-C" if trail.is_interrupted else "at the time limit"
-    lines = [f"Not exact: stopped {cause}, with {_ruled_out(shortfall.share_left)} ruled out."]
+    lines = [f"Not exact: stopped {cause} with {_ruled_out(shortfall.share_left)} ruled out."]
     (bound, size), title = gap_of(run, trail), run.criterion.title
     if not np.isfinite(size):
         return [*lines, "Nothing bounds the models that were not tried."]
@@ -52,7 +52,9 @@ def shortfall_lines(run: Run, trail: Trail, shortfall: Shortfall) -> list[str]:
 
 
 def _ruled_out(share_left: float) -> str:
-    """Write a share that never rounds to the whole."""
+    """Write a share that never rounds to all or to none."""
     if share_left < 1e-4:
-        return "over 99.99% of the models"
-    return f"{100 * (1 - share_left):.2f}% of the models"
+        return "over 99.99% of models"
+    if share_left > 1 - 1e-4:
+        return "under 0.01% of models"
+    return f"{100 * (1 - share_left):.2f}% of models"

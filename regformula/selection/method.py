@@ -89,6 +89,10 @@ class Method(ABC):
     @abstractmethod
     def first_model(self) -> Candidate: ...
 
+    @property
+    def stops_at_first_optimum(self) -> bool:
+        return False
+
     @abstractmethod
     def search(self, scorer: Scorer, criterion: Criterion, *, quiet: bool = False) -> Trail: ...
 

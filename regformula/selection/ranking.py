@@ -154,7 +154,7 @@ class Ranking(Report):
 
 def _written(cells: Sequence[float | str]) -> list[str]:
     numbers = [cell for cell in cells if not isinstance(cell, str) and not np.isnan(cell)]
-    texts = dict(zip(numbers, format_numbers((float(f"{x:.4g}") for x in numbers), 4)))
+    texts = dict(zip(numbers, format_numbers(numbers, 4)))
     return [cell if isinstance(cell, str) else texts.get(cell, "") for cell in cells]
 
 

@@ -127,7 +127,9 @@ class Run:
             warn_of_problems(best)
             return
         remedy = "criterion='ebic', which allows for their number"
-        if not Ebic.applies_to(best.kind):
+        if self.criterion.counts_terms:
+            remedy = "EBIC with stop=True, or set `max_terms`"
+        elif not Ebic.applies_to(best.kind):
             remedy = "criterion='p' with a small `alpha`"
         warn(
             f"The search by {self.criterion.title} has saturated, with {best.estimates.rank:,} "
@@ -138,9 +140,12 @@ class Run:
     def _has_saturated(self, best: Estimates) -> bool:
         search = self.search
         is_perfect = not search.kind.estimates_dispersion and best.deviance < 1e-3
-        if self.criterion.counts_terms or not (2 * best.rank > best.nobs or is_perfect):
-            return False
-        return has_columns(search.design, search.scheme, 0.9)
+        if self.criterion.counts_terms:
+            # EBIC falls again as a fit nears its limit, if a search looks that far.
+            is_large = 4 * best.rank > best.nobs and not search.method.stops_at_first_optimum
+        else:
+            is_large = 2 * best.rank > best.nobs or is_perfect
+        return is_large and has_columns(search.design, search.scheme, 0.9)
 
     def check_start(self) -> None:
         """Look at the model that a search starts from, before it moves."""

@@ -1,7 +1,7 @@
 """The legal models of a scope: how to count them, list them and divide them up."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -47,9 +47,9 @@ class Node(NamedTuple):
         least = max(len(self.fixed), scope.constraints.min_terms)
         return range(least, min(len(self.fixed) + len(self.free), scope.constraints.max_terms) + 1)
 
-    def n_subsets(self, scope: Scope) -> int:
-        """Count its subsets of those sizes, legal or not."""
-        return sum(math.comb(len(self.free), size - len(self.fixed)) for size in self.sizes(scope))
+    def n_subsets(self, sizes: Iterable[int]) -> int:
+        """Count its subsets of some sizes, legal or not."""
+        return sum(math.comb(len(self.free), size - len(self.fixed)) for size in sizes)
 
 
 def without_rivals(scope: Scope) -> Iterator[Node]:

@@ -103,6 +103,10 @@ class Stepwise(Method):
         return self.scope.find(self.start.terms)
 
     @property
+    def stops_at_first_optimum(self) -> bool:
+        return self.stop
+
+    @property
     def recodes(self) -> bool:
         return self.scoring == "refit" and not self.scope.stable
 

@@ -11,8 +11,8 @@ cannot take, and then hands the node over.
 import itertools
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
-from functools import partial
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -64,7 +64,7 @@ class _Tree(ABC):
         self.scope, self.scorer, self.criterion = scope, scorer, criterion
         self.incumbents, self.deadline, self.tried = incumbents, deadline, 0
         self.groups: list[Sequence[int]] = [scorer.pool[block] for block in scope.full_blocks]
-        # The nodes to come, each with the floors that its parent has put under it.
+        # The nodes to come, each with floors under its models.
         self._stack: list[tuple[Node, Floors]] = []
         self._floors = _NO_FLOORS  # of the last node visited
         # The fast loop's search of the last node that it was given.
@@ -85,37 +85,58 @@ class _Tree(ABC):
         return self._left() if self._stack or self._paused else None
 
     def _expand(self, node: Node) -> None:
-        is_full = len(node.fixed) + 1 >= self.incumbents.sizes.stop
-        if (term := self._visit(node.fixed, () if is_full else node.free)) is not None:
-            self._stack += [(half, self._floors) for half in node.split(self.scope, term)]
+        if (term := self._visit(node.fixed, () if self._is_full(node) else node.free)) is not None:
+            self._stack += [
+                (half, self._first_floors(half)) for half in node.split(self.scope, term)
+            ]
+
+    def _is_full(self, node: Node) -> bool:
+        return len(node.fixed) >= self.scope.constraints.max_terms
 
     @property
     def _paused(self) -> list[Walk]:
         return [] if self._below is None else self._below.paused
 
+    def _waiting(self) -> Iterator[tuple[Node, Floors]]:
+        """Yield the nodes to come, with the floors of the sizes that they have not lost yet."""
+        for node, floors in self._stack:
+            could_win = (
+                self._objective(floors.deviances, floors.ranks)
+                <= self.incumbents.cutoffs[floors.sizes]
+            )
+            is_open = could_win & np.isin(floors.sizes, node.sizes(self.scope))
+            yield node, Floors(*(values[is_open] for values in floors))
+
     def _share_left(self) -> float:
-        count = sum(node.n_subsets(self.scope) for node, _ in self._stack)
+        root = Node.root(self.scope)
+        count = sum(node.n_subsets(floors.sizes.tolist()) for node, floors in self._waiting())
         count += 0 if self._below is None else int(self._below.n_left)
-        return min(count / Node.root(self.scope).n_subsets(self.scope), 1)
+        return min(count / root.n_subsets(root.sizes(self.scope)), 1)
 
     def _left(self) -> Left:
         parts = [floors for walk in self._paused for floors in floors_left(walk)]
-        for node, floors in self._stack:
-            is_within = np.isin(floors.sizes, node.sizes(self.scope))
-            parts.append(Floors(*(values[is_within] for values in floors)))
+        parts += [floors for _, floors in self._waiting()]
         sizes, ranks, deviances = map(np.concatenate, zip(_NO_FLOORS, *parts))
         # The bounds may be too high by as much rounding as the cutoffs allow for.
         deviances = deviances * max(1 - self.incumbents.tolerance, 0)
         return Left(self._scores(Floors(sizes, ranks, deviances)), self._share_left())
 
+    def _floors_under(self, node: Node, floor: float, rank: int) -> Floors:
+        """Bound a node's models, the largest first, given the fit of that one."""
+        ranks = least_ranks(rank, (len(self.groups[i]) for i in node.free), self.scorer)
+        sizes = len(node.fixed) + len(node.free) - np.arange(len(ranks))
+        return Floors(sizes, ranks, np.full(len(ranks), floor))
+
+    def _first_floors(self, node: Node) -> Floors:
+        """Bound a half of the node that was just visited, for as long as it has to wait."""
+        return self._floors
+
     def _consider(
         self, fixed: Candidate, free: Candidate, deviance: float, floor: float, rank: int
     ) -> bool:
         """Offer a node's largest model, and tell whether any smaller one might meet a cutoff."""
-        constraints, size = self.scope.constraints, len(fixed) + len(free)
-        ranks = least_ranks(rank, (len(self.groups[i]) for i in free), self.scorer)
-        sizes = size - np.arange(len(ranks))
-        self._floors = Floors(sizes, ranks, np.full(len(ranks), floor))
+        self._floors = self._floors_under(Node(fixed, free), floor, rank)
+        constraints, (sizes, ranks, _) = self.scope.constraints, self._floors
         least_dropped = 1
         if constraints.clashing(free):
             least_dropped = max(len(free) - len(constraints.cliques(free)), 1)
@@ -130,7 +151,7 @@ class _Tree(ABC):
         """Score models that are no better than some floors."""
 
     @abstractmethod
-    def _objective(self, deviance: float, ranks: np.ndarray) -> Numbers:
+    def _objective(self, deviance: Numbers, ranks: np.ndarray) -> Numbers:
         """Give the criterion, on any scale that keeps its order."""
 
     @abstractmethod
@@ -142,25 +163,42 @@ class RefittingTree(_Tree):
     """Splits on the term that is costliest to drop."""
 
     scorer: RefittingScorer
-    _fitted: tuple[Candidate, NodeFit] | None = None
+    _last: tuple[Candidate, NodeFit] | None = None
+
+    @cached_property
+    def _early(self) -> dict[Candidate, NodeFit]:
+        """Hold the fits of the nodes to come."""
+        return {}
 
     def _scores(self, floors: Floors) -> Scores:
         sizes, ranks, deviances = floors
         unknown, neg2_log_lik = np.full(len(sizes), np.nan), self.scorer.neg2_log_lik(deviances)
         return Scores(ranks, sizes, np.sqrt(deviances), neg2_log_lik, unknown, unknown)
 
-    def _objective(self, deviance: float, ranks: np.ndarray) -> Numbers:
+    def _objective(self, deviance: Numbers, ranks: np.ndarray) -> Numbers:
         fit = self.criterion.lack_of_fit(self.scorer.neg2_log_lik(deviance), deviance)
         objective = fit + self.criterion.penalty(ranks)
         return np.where(self.criterion.too_large(ranks), np.inf, objective)
 
+    def _fit(self, model: Candidate) -> NodeFit:
+        # Fixing a term leaves the largest model as it was, unless the term has rivals.
+        if self._last is not None and self._last[0] == model:
+            return self._last[1]
+        self.tried += 1
+        return self.scorer.fit_node(self.scope.blocks(model))
+
+    def _first_floors(self, node: Node) -> Floors:
+        """Fit it now and not later. Without a strong term, its own fit rules most of it out."""
+        if self._is_full(node):
+            return self._floors
+        model = tuple(sorted(node.fixed + node.free))
+        self._early[model] = fit = self._fit(model)
+        return self._floors_under(node, fit.floor, fit.rank)
+
     def _visit(self, fixed: Candidate, free: Candidate) -> int | None:
         model = tuple(sorted(fixed + free))
-        # Fixing a term leaves the largest model as it was, and that child comes next.
-        if self._fitted is None or self._fitted[0] != model:
-            self._fitted = model, self.scorer.fit_node(self.scope.blocks(model))
-            self.tried += 1
-        deviance, rank, floor, costs = self._fitted[1]
+        self._last = model, self._early.pop(model, None) or self._fit(model)
+        deviance, rank, floor, costs = self._last[1]
         if not self._consider(fixed, free, deviance, floor, rank):
             return None
         return max(free, key=lambda term: costs[model.index(term)])
@@ -198,8 +236,8 @@ class SquaresTree(_Tree):
     def _columns(self, terms: Sequence[int]) -> list[int]:
         return [column for term in terms for column in self.groups[term]]
 
-    def _objective(self, deviance: float, ranks: np.ndarray) -> Numbers:
-        return self.slope[ranks] * max(deviance, self.system.floor) + self.shift[ranks]
+    def _objective(self, deviance: Numbers, ranks: np.ndarray) -> Numbers:
+        return self.slope[ranks] * np.maximum(deviance, self.system.floor) + self.shift[ranks]
 
     def _visit(self, fixed: Candidate, free: Candidate) -> int | None:
         self.tried += 1

@@ -37,7 +37,8 @@ def test_a_whole_backward_path_starts_as_the_short_one_does(cars, criterion):
 def test_a_path_ends_at_max_terms_or_with_the_rows(cars):
     path = rf.select("am ~ wt + hp + qsec", cars, method="forward", stop=False, max_terms=2)
     assert list(path.to_frame()["n_terms"]) == [0, 1, 2]
-    wide = rf.select(f"y ~ {numbers(30)}", synthetic(n=20, p=30), stop=False)
+    with pytest.warns(rf.FitWarning, match="saturated.*stop=True"):
+        wide = rf.select(f"y ~ {numbers(200)}", synthetic(n=20, p=200), stop=False)
     assert wide.to_frame()["n_coef"].max() == 10
 
 

@@ -155,6 +155,7 @@ def test_ctrl_c_keeps_the_best_so_far_on_the_exception(monkeypatch):
 
 def test_the_bar_shows_the_share_ruled_out(monkeypatch):
     shares = []
+    monkeypatch.setattr(branch_runner, "_COUNT_SECONDS", 0)
     monkeypatch.setattr(branch_runner, "_SOLO_SLICES", 10**6)
     monkeypatch.setattr(deadline.Deadline, "show", lambda _, left: shares.append(1 - left()))
     rf.best_subsets(f"y ~ {numbers(14)}", synthetic(p=14, noise=4))
