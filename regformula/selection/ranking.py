@@ -89,7 +89,7 @@ class Ranking(Report):
         self._notes = [*criterion.notes, *notes]
         if len(self) < len(self._values):
             self._notes.append(
-                f"The weights are rescaled to the {counted(len(self), 'model')} with delta <= "
+                f"Weights are rescaled to the {counted(len(self), 'model')} with delta <= "
                 f"{delta:g}, which had {100 * self._ranked.share:.3g}%."
             )
 

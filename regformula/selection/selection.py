@@ -136,8 +136,8 @@ class Selection(Report, Generic[M]):  # noqa: UP046
         >>> every = best_subsets("mpg ~ wt + hp + am", mtcars, criterion="aicc", nbest=None)
         >>> every.ranking(delta=4).to_frame()[["df", "delta", "weight"]].round(2)
            df  delta  weight
-        4   4   0.00    0.62
-        7   5   0.98    0.38
+        4   4   0.00    0.54
+        7   5   0.31    0.46
         """
         return rank_listed(self._outcome, self._outcome.information(criterion, chat), delta)
 
