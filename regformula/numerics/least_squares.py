@@ -7,11 +7,8 @@ import numpy as np
 
 from regformula.numerics.arrays import Numbers
 from regformula.numerics.span import Span
-from regformula.numerics.system import System, column_norms
+from regformula.numerics.system import NONZERO_COEFFICIENT, System, column_norms
 from regformula.numerics.triangle import Triangle
-
-# An aliased column depends on a kept one if its coefficient on that one is above this.
-_NONZERO_COEFFICIENT = 1e-11
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,7 +53,7 @@ class LeastSquares(Span):
         """Give, for each aliased predictor, the kept ones that make it up."""
         sizes = np.abs(self.null_space[self.kept]) * self.scale[self.kept, None]
         return {
-            column: self.kept[sizes[:, i] > _NONZERO_COEFFICIENT * self.scale[column]]
+            column: self.kept[sizes[:, i] > NONZERO_COEFFICIENT * self.scale[column]]
             for i, column in enumerate(self.aliased.tolist() if sizes.shape[1] else [])
         }
 

@@ -30,6 +30,8 @@ _ROUNDING_MULTIPLE = 10
 # A residual norm is far from the rule if it passes this, plus so many times the rounding error.
 _CLEAR_RESIDUAL = 1e-6
 _CLEAR_ROUNDING_MULTIPLE = 1e4
+# An aliased column depends on a kept one if its coefficient on that one is above this.
+NONZERO_COEFFICIENT = 1e-11
 
 # An exact fit's residuals come from storing the response, which is relative to its uncentred
 # length, and from the arithmetic, which is relative to its length in the system.

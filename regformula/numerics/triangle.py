@@ -108,22 +108,17 @@ def qr_triangle(matrix: np.ndarray) -> np.ndarray:
 
 
 def orthonormal(vectors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Give an orthonormal basis Q of each stack V of row vectors, and the triangle M in Q = M V.
+    """Write each stack of row vectors as L Q, with L lower triangular. Gives Q and L."""
+    if vectors.shape[1] == 1:
+        norms = np.sqrt(np.vecdot(vectors, vectors))[..., None]
+        return vectors / norms, norms
+    Q, R = np.linalg.qr(vectors.transpose(0, 2, 1))
+    return Q.transpose(0, 2, 1), R.transpose(0, 2, 1)
 
-    The diagonal of M is one over each vector's residual norm on those before it.
-    """
-    count, width, length = vectors.shape
-    if width == 1:
-        mix = 1 / np.sqrt(np.vecdot(vectors, vectors))[..., None]
-        return vectors * mix, mix
-    if width > length:
-        return np.full_like(vectors, np.nan), np.full((count, width, width), np.nan)
-    basis, mix = np.empty_like(vectors), np.empty((count, width, width))
-    for i, stack in enumerate(vectors):
-        packed, tau = householder(stack.T.copy(order="F"))
-        inverse, singular = lapack.dtrtri(upper(packed[:width]))
-        basis[i], mix[i] = lapack.dorgqr(packed, tau)[0].T, np.nan if singular else inverse.T
-    return basis, mix
+
+def inverses(triangles: np.ndarray) -> np.ndarray:
+    """Invert a stack of the triangles that `orthonormal` gives."""
+    return 1 / triangles if triangles.shape[1] == 1 else np.linalg.inv(triangles)
 
 
 def reduce_rows(

@@ -23,7 +23,7 @@ from regformula.kinds.glm.problem import Problem
 from regformula.numerics.arrays import Numbers
 from regformula.numerics.quasi_newton import quasi_newton_steps
 from regformula.numerics.system import by_length, clear_residual
-from regformula.numerics.triangle import orthonormal
+from regformula.numerics.triangle import inverses, orthonormal
 
 # A candidate that is slower than this is separated or far away, and is left to IRLS.
 _ITERATIONS = 12
@@ -69,8 +69,10 @@ def fit_candidates(
     for batch in _drops(peak, dropped, size):
         yield from _advance(data.problem, peak, batch, sign=-1)
     for positions, own in _stacks(added, size):
-        batch = _additions(data, peak, len(dropped) + positions, own)
-        yield from _advance(data.problem, peak, batch, sign=1)
+        # More parameters than rows are bound to be aliased.
+        if len(peak.kept) + own.shape[1] <= len(peak.score):
+            batch = _additions(data, peak, len(dropped) + positions, own)
+            yield from _advance(data.problem, peak, batch, sign=1)
 
 
 def _stacks(groups: Groups, size: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
@@ -92,9 +94,9 @@ def _drops(peak: Peak, groups: Groups, size: int) -> Iterator[_Batch]:
 
     for positions, stack in _stacks(list(map(places, groups)), size):
         # In units in which the covariance is the identity, a drop is a projection.
-        along, mix = orthonormal(peak.root[stack])
+        along, L = orthonormal(peak.root[stack])
         directions = along @ peak.root.T
-        effects = np.matvec(mix, peak.parameters[stack])
+        effects = np.matvec(inverses(L), peak.parameters[stack])
         start = peak.parameters - np.vecmat(effects, directions)
         yield _Batch(positions, start, directions, stack[:, :0], np.empty((len(stack), 0, 0)))
 
@@ -109,18 +111,24 @@ def _additions(data: Standardised, peak: Peak, positions: np.ndarray, own: np.nd
     np.subtract(columns, residuals, out=residuals)
     residuals *= root_weights
     lengths = np.sqrt(np.vecdot(along, along) + np.vecdot(residuals, residuals)).reshape(own.shape)
-    basis, mix = orthonormal(residuals.reshape(added.shape))
-    # Move each new parameter, and let the peak's follow as they would.
-    directions = np.concatenate([-mix @ slopes.reshape(*own.shape, len(peak.kept)), mix], axis=2)
-    start = np.vecmat(basis @ (peak.score / root_weights), directions)
-    start[:, : len(peak.kept)] += peak.parameters
+    basis, L = orthonormal(residuals.reshape(added.shape))
+    effects = basis @ (peak.score / root_weights)
+    slopes = slopes.reshape(*own.shape, len(peak.kept))
 
-    own_parts = 1 / np.abs(mix.diagonal(axis1=1, axis2=2) * lengths)
+    own_parts = np.abs(L.diagonal(axis1=1, axis2=2)) / lengths
     rounding = data.rounding[own].max(axis=1) + data.rounding[peak.kept].max(initial=0)
     condition = np.abs(peak.root).max(initial=0) * np.sqrt(peak.weights.sum())
     is_new = own_parts.min(axis=1) > clear_residual(rounding) + _PROJECTION_ERROR * condition
-    batch = _Batch(positions, start, directions, own, added)
-    return batch if is_new.all() else batch.take(is_new)
+    if not is_new.all():
+        positions, own, added, L, effects, slopes = (
+            array[is_new] for array in (positions, own, added, L, effects, slopes)
+        )
+    # Move each new parameter, and let the peak's follow as they would.
+    mix = inverses(L)
+    directions = np.concatenate([-mix @ slopes, mix], axis=2)
+    start = np.vecmat(effects, directions)
+    start[:, : len(peak.kept)] += peak.parameters
+    return _Batch(positions, start, directions, own, added)
 
 
 def _advance(problem: Problem, peak: Peak, batch: _Batch, sign: int) -> Iterator[Settled]:
@@ -154,8 +162,9 @@ def _advance(problem: Problem, peak: Peak, batch: _Batch, sign: int) -> Iterator
         done = (np.abs(fall) < _TOLERANCE * peak.dispersion).nonzero()[0]
         if len(done):
             # An overshoot teaches BFGS a huge curvature, and with it a tiny step far from the top.
-            plain_fall = np.vecdot(gradient, quasi_newton_steps(gradient, [], *first_hessian))
-            deviances = _if_optimal(problem, peak, eta[done], mu[done], plain_fall[done])
+            plain = quasi_newton_steps(gradient, [], *first_hessian) if history else step
+            plain_falls = np.vecdot(gradient, plain)[done]
+            deviances = _if_optimal(problem, peak, eta[done], mu[done], plain_falls)
             is_optimal = np.isfinite(deviances)
             done = done[is_optimal]
             going[done] = False
