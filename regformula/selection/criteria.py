@@ -245,6 +245,8 @@ class Qaic(Information):
     chat: float = np.nan
     # What -2 log L adds to the deviance.
     constant: float = np.nan
+    # Whether the models' standard errors allow for overdispersion, as a quasi family's do.
+    widens_errors: bool = False
 
     @classmethod
     def applies_to(cls, kind: Traits) -> bool:
@@ -253,7 +255,10 @@ class Qaic(Information):
     @property
     def notes(self) -> list[str]:
         source = "as given" if self.given else "from the dispersion of the full model"
-        return [f"{self.title} uses chat = {self.chat:.5g}, {source}."]
+        notes = [f"{self.title} uses chat = {self.chat:.5g}, {source}."]
+        if self.chat > 1 and not self.widens_errors:
+            notes.append("Standard errors ignore chat. A quasi family widens them.")
+        return notes
 
     def on(self, scorer: Scorer, scope: Scope) -> Self:
         # With a chat from the user any model serves, and the smallest is the quickest to fit.
@@ -264,7 +269,14 @@ class Qaic(Information):
                 f"{self.title} needs the dispersion of the model with every candidate, and that "
                 "has as many coefficients as rows. Give `chat`."
             )
-        return replace(self, n=scorer.n, n_dispersions=int(chat > 1), chat=chat, constant=constant)
+        return replace(
+            self,
+            n=scorer.n,
+            n_dispersions=int(chat > 1),
+            chat=chat,
+            constant=constant,
+            widens_errors=scorer.kind.estimates_dispersion,
+        )
 
     def lack_of_fit(self, neg2_log_lik: Numbers, deviance: Numbers) -> Numbers:
         return (deviance + self.constant) / self.chat + self.charge * self.n_dispersions

@@ -21,6 +21,11 @@ SEARCHES = [
     lambda d: rf.select(FORMULA, d, criterion="p", alpha=0.3).best,
     lambda d: rf.select("y ~ 0 + a + b + x0 + x1", d, criterion="cp").best,
     lambda d: rf.best_subsets(FORMULA, d, criterion="aic").best,
+    lambda d: rf.best_subsets(FORMULA, d, exclusive=[("x0", "x2", "b")], min_terms=3).best,
+    lambda d: rf.step(
+        rf.lm(FORMULA, d), direction="both", exclusive=[("x0", "x1")], max_terms=2, trace=0
+    ),
+    lambda d: rf.select(FORMULA, d, method="forward", criterion="p", min_terms=4).best,
 ]
 
 

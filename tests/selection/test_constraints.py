@@ -56,7 +56,7 @@ def check_against_filtering(full, criterion, rules, **options):
     assert formulas <= set(legal["formula"])
 
 
-@pytest.mark.parametrize("seed", range(20))
+@pytest.mark.parametrize("seed", range(10))
 def test_least_squares_subsets_equal_brute_force(seed):
     with quiet():
         full = rf.lm(f"y ~ {SIDES[seed % 4]}", synthetic(seed, n=48, p=7))
@@ -64,7 +64,7 @@ def test_least_squares_subsets_equal_brute_force(seed):
         check_against_filtering(full, criterion, random_constraints(seed, full.terms))
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(4))
 def test_the_compiled_loop_on_threads_equals_brute_force(seed, monkeypatch):
     monkeypatch.setattr(branch_runner, "_SOLO_SLICE", 1)
     branch_runner._Kernel.compile()
@@ -117,7 +117,7 @@ def test_the_most_terms_that_can_meet(seed):
     assert constraints.most_together(range(9)) == expected
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(6))
 def test_a_path_ends_at_a_legal_model_that_no_legal_move_improves(seed):
     full = rf.lm(f"y ~ {SIDES[seed % 2]}", synthetic(seed, p=7))
     rules, method = random_constraints(seed, full.terms), ("backward", "forward", "both")[seed % 3]

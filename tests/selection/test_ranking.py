@@ -62,6 +62,7 @@ def test_qaic_agrees_with_mumin(family):
         )
         assert rf.select(full, criterion=name).to_frame()[name].min() == pytest.approx(values[0])
         assert rf.step(full, criterion=name, trace=0).terms == ("Eth", "Age", "Lrn")
+    assert ("ignore chat" in str(rf.select(full, criterion="qaic"))) == (family == "poisson")
     # With chat = 1 there is no dispersion to count.
     for name, chat, value in [("qaic", 1, 2299.1836303), ("qaicc", 4, 588.3470025)]:
         assert rf.select(full, criterion=name, chat=chat).to_frame()[name][0] == pytest.approx(
