@@ -48,6 +48,8 @@ _ESCAPES = str.maketrans(
         "*": "{*}",
     }
 )
+# Within a word, it is not a quotation mark.
+_APOSTROPHE = re.compile(r"(?<=[\w)])\\textquotesingle\{\}(?=\w)")
 _ALIGNMENTS = {"left": "l", "right": "r", "point": "c"}
 # A table of more characters than this may be wider than the text of a page.
 _SURELY_FITS = 60
@@ -77,7 +79,8 @@ class Latex(Markup):
             )
 
     def escape(self, text: str) -> str:
-        return re.sub("-(?=-)", "-{}", unicodedata.normalize("NFC", text).translate(_ESCAPES))
+        escaped = unicodedata.normalize("NFC", text).translate(_ESCAPES)
+        return re.sub("-(?=-)", "-{}", _APOSTROPHE.sub("'", escaped))
 
     def paragraph(self, lines: Sequence[str]) -> str:
         return r"\noindent " + "\\\\\n".join(map(self.escape, lines))

@@ -114,6 +114,7 @@ def test_a_caption_makes_a_float_and_stays_text(cars):
     assert latex.startswith(r"\begin{table}") and latex.endswith("\\end{table}\n")
     assert r"\caption{50\% of $\beta$ \& \textless{}b\textgreater{}}\label{tab:a_b}" in latex
     assert r"\begin{table}" not in table.to_latex()
+    assert r"{Cook's \textquotesingle{}D\textquotesingle{}}" in table.to_latex(caption="Cook's 'D'")
     assert "a &lt;b&gt;" in table.to_html(caption="a <b>")
 
 
