@@ -123,6 +123,18 @@ def test_a_plain_search_needs_no_irls(method, monkeypatch):
     assert run.trail().winner.labels == selected.best.terms
 
 
+@pytest.mark.parametrize(("degree", "span"), [(3, 30), (4, 200)])
+@pytest.mark.parametrize("seed", range(4))
+def test_a_raw_polynomial_in_years_leaves_whole(degree, span, seed):
+    rng = np.random.default_rng(seed)
+    t, x, g = span * rng.random(300), rng.normal(size=300), rng.choice(list("abc"), 300)
+    y = rng.logistic(size=300) < x + np.sin(5 * t / span)
+    data = {"year": 2000 + t, "x": x, "g": g, "y": 1 * y}
+    with quiet():
+        table = rf.drop1(rf.glm(f"y ~ poly(year, {degree}, raw = TRUE) + x + g", data, "poisson"))
+    assert table["Deviance"].iloc[1] == pytest.approx(rf.glm("y ~ x + g", data, "poisson").deviance)
+
+
 def test_a_strong_term_enters_under_the_log_link():
     rng = np.random.default_rng(0)
     x = rng.normal(size=100)

@@ -10,6 +10,10 @@ a level point is the peak. A gradient also vanishes where means run to an edge, 
 curvature there: if each row keeps at least a share c of the curvature that it has in the current
 fit, a Newton step can gain at most 1/c times what the current fit's Hessian predicts.
 
+The iterations measure the change from the peak's parameters in units in which their covariance is
+the identity. A drop is then a projection. Subtracting from the covariance itself would square the
+condition number, and rounding would let a dropped term back in.
+
 In shapes, g counts candidates, d a move's directions, k the peak's parameters and n the rows.
 """
 
@@ -32,14 +36,14 @@ _TOLERANCE = 1e-6
 # The most that may be left to gain, by the bound above.
 _BOUND = 1e-3
 _BATCH_CELLS = 2**16
-# The error of a projection on the peak's columns, over their condition number.
-_PROJECTION_ERROR = 1e-14
+# Past this condition number of the peak's columns, rounding in a projection shows in a deviance.
+_CONDITION = 1e7
 
 type Groups = Sequence[Sequence[int]]
 
 
 class _Batch(NamedTuple):
-    """Moves of one sign and width. Their parameters are the peak's, then any that they add."""
+    """Moves of one sign and width. Their parameters are the k changes, then any that they add."""
 
     positions: np.ndarray
     parameters: np.ndarray  # (g, k) for drops and (g, k + d) for additions
@@ -65,6 +69,8 @@ def fit_candidates(
     data: Standardised, peak: Peak, dropped: Groups, added: Groups
 ) -> Iterator[Settled]:
     """Drop or add each group of rows of `X`, and yield the candidates that settle."""
+    if np.vdot(peak.root, peak.root) * peak.weights.sum() > _CONDITION**2:
+        return
     size = min(max(8, _BATCH_CELLS // len(peak.score)), 64)
     for batch in _drops(peak, dropped, size):
         yield from _advance(data.problem, peak, batch, sign=-1)
@@ -93,11 +99,9 @@ def _drops(peak: Peak, groups: Groups, size: int) -> Iterator[_Batch]:
         return [place[row] for row in group if row in place]
 
     for positions, stack in _stacks(list(map(places, groups)), size):
-        # In units in which the covariance is the identity, a drop is a projection.
-        along, L = orthonormal(peak.root[stack])
-        directions = along @ peak.root.T
+        directions, L = orthonormal(peak.root[stack])
         effects = np.matvec(inverses(L), peak.parameters[stack])
-        start = peak.parameters - np.vecmat(effects, directions)
+        start = -np.vecmat(effects, directions)
         yield _Batch(positions, start, directions, stack[:, :0], np.empty((len(stack), 0, 0)))
 
 
@@ -106,41 +110,37 @@ def _additions(data: Standardised, peak: Peak, positions: np.ndarray, own: np.nd
     added, root_weights = data.problem.X[own], np.sqrt(peak.weights)
     columns = added.reshape(own.size, -1)
     along = (columns * peak.weights) @ peak.Z.T @ peak.root
-    slopes = along @ peak.root.T
-    residuals = slopes @ peak.Z
+    residuals = along @ peak.root.T @ peak.Z
     np.subtract(columns, residuals, out=residuals)
     residuals *= root_weights
     lengths = np.sqrt(np.vecdot(along, along) + np.vecdot(residuals, residuals)).reshape(own.shape)
     basis, L = orthonormal(residuals.reshape(added.shape))
     effects = basis @ (peak.score / root_weights)
-    slopes = slopes.reshape(*own.shape, len(peak.kept))
+    along = along.reshape(*own.shape, len(peak.kept))
 
     own_parts = np.abs(L.diagonal(axis1=1, axis2=2)) / lengths
     rounding = data.rounding[own].max(axis=1) + data.rounding[peak.kept].max(initial=0)
-    condition = np.abs(peak.root).max(initial=0) * np.sqrt(peak.weights.sum())
-    is_new = own_parts.min(axis=1) > clear_residual(rounding) + _PROJECTION_ERROR * condition
+    is_new = own_parts.min(axis=1) > clear_residual(rounding)
     if not is_new.all():
-        positions, own, added, L, effects, slopes = (
-            array[is_new] for array in (positions, own, added, L, effects, slopes)
+        positions, own, added, L, effects, along = (
+            array[is_new] for array in (positions, own, added, L, effects, along)
         )
     # Move each new parameter, and let the peak's follow as they would.
     mix = inverses(L)
-    directions = np.concatenate([-mix @ slopes, mix], axis=2)
-    start = np.vecmat(effects, directions)
-    start[:, : len(peak.kept)] += peak.parameters
-    return _Batch(positions, start, directions, own, added)
+    directions = np.concatenate([-mix @ along, mix], axis=2)
+    return _Batch(positions, np.vecmat(effects, directions), directions, own, added)
 
 
 def _advance(problem: Problem, peak: Peak, batch: _Batch, sign: int) -> Iterator[Settled]:
     """Take a batch uphill, and yield its candidates as they settle."""
     family, k, parameters = problem.family, len(peak.kept), batch.parameters
-    covariance = np.zeros((parameters.shape[1],) * 2)
-    covariance[:k, :k] = peak.root @ peak.root.T
+    covariance = np.eye(parameters.shape[1])
+    covariance[k:] = 0
     has_offset = problem.offset.any()
     history: list[tuple[np.ndarray, np.ndarray]] = []
     step = previous = parameters
     for iteration in range(_ITERATIONS if len(parameters) else 0):
-        eta = parameters[:, :k] @ peak.Z
+        eta = peak.moved(parameters[:, :k]) @ peak.Z
         if has_offset:
             eta += problem.offset
         if sign > 0:
@@ -148,7 +148,7 @@ def _advance(problem: Problem, peak: Peak, batch: _Batch, sign: int) -> Iterator
         mu = family.curves.mean(eta)
         score = family.score(problem.y, eta, mu)
         score *= problem.weights
-        gradient = score @ peak.Z.T
+        gradient = score @ peak.Z.T @ peak.root
         if sign > 0:
             gradient = np.concatenate([gradient, np.matvec(batch.added, score)], axis=1)
         if iteration:
@@ -169,7 +169,7 @@ def _advance(problem: Problem, peak: Peak, batch: _Batch, sign: int) -> Iterator
             done = done[is_optimal]
             going[done] = False
             on_all = np.zeros((len(done), len(problem.X)))
-            on_all[:, peak.kept] = parameters[done, :k]
+            on_all[:, peak.kept] = peak.moved(parameters[done, :k])
             if sign > 0:
                 np.put_along_axis(on_all, batch.own[done], parameters[done, k:], axis=1)
             change = sign * batch.directions.shape[1]

@@ -92,6 +92,10 @@ class Peak(NamedTuple):
     # For each aliased row, the kept ones that make it up.
     aliases: dict[int, set[int]]
 
+    def moved(self, changes: np.ndarray) -> Numbers:
+        """Give the parameters after each change, which is in the coordinates of `root`."""
+        return self.parameters + changes @ self.root.T
+
     @classmethod
     def of(cls, data: Standardised, columns: list[int], fit: IrlsFit) -> Peak:
         """Express an IRLS fit of some predictors."""
