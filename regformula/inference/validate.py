@@ -158,8 +158,8 @@ class Validation(Report):
     def by_size(self) -> pd.DataFrame:
         """Give the errors of the search's model of each size, chosen anew in each training part.
 
-        That is the best subset, or the model on a stepwise path. A size is listed if every training
-        part reaches it. The column `se` is as the attribute.
+        That is the best subset, or the model on a stepwise path that goes on to its end. A size is
+        listed if every training part reaches it. The column `se` is as the attribute.
         """
         if self._repetition is None:
             raise ModelError(

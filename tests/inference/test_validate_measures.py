@@ -10,7 +10,6 @@ from scipy import special
 
 import regformula as rf
 from regformula import datasets
-from tests.support import quiet
 from tests.validation.kinds import FITS, expanded, predicted, table
 
 DATA = table()
@@ -151,14 +150,16 @@ def test_a_cox_prediction_in_a_new_stratum_is_nan():
     assert list(found.dropna()) == pytest.approx(list(rf.predict(model)))
 
 
-def test_a_path_has_an_honest_error_for_each_size():
-    def search(data):
-        return rf.select("y ~ x0 + x1 + x2 + x3", data, method="forward")
+@pytest.mark.parametrize("scheme", [rf.folds(LABELS), rf.bootstrap(3)])
+@pytest.mark.parametrize("method, position", [("forward", 3), ("backward", 1)])
+def test_a_path_has_an_honest_error_for_each_size(method, position, scheme):
+    full = rf.lm("y ~ x0 + x1 + x2 + x3", DATA)
+    curve = rf.validate(rf.select(full, method=method), scheme).by_size()
+    assert list(curve.index) == [0, 1, 2, 3, 4]
+    three = rf.validate(rf.select(full, method=method, stop=False).models[position], scheme)
+    assert list(curve.loc[3, ["rmse", "se"]]) == pytest.approx([three.rmse, three.se], nan_ok=True)
 
-    curve = rf.validate(search(DATA), rf.folds(LABELS)).by_size()
-    assert list(curve.index[:3]) == [0, 1, 2]
-    with quiet():
-        second = rf.validate(search(DATA).models[2], rf.folds(LABELS))
-    assert list(curve.loc[2, ["rmse", "se"]]) == pytest.approx([second.rmse, second.se])
+
+def test_only_a_repeated_search_has_sizes():
     with pytest.raises(rf.ModelError, match="repeated a search"):
         rf.validate(rf.lm("y ~ x0", DATA)).by_size()
