@@ -2,7 +2,8 @@
 
 A node is some fixed terms and some free ones. No subset of them has less deviance than all
 together, which bounds the criterion. A node that survives splits on one term: drop it, or fix it
-and drop its rivals.
+and drop its rivals. A walk that is stopped early gives the bounds of the nodes that it has left.
+
 The tree of a model that is fitted by iteration goes on so to the leaves. That of least squares
 goes only until it is rid of aliasing and near-dependence, which the fast loop in `numerics.branch`
 cannot take, and then hands the node over.
