@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from regformula.boundary import public
-from regformula.errors import ArgumentError, DataError
+from regformula.errors import ArgumentError, DataError, Unusable
 from regformula.frames.caller import Env
 from regformula.kinds.cox.kind import Cox, CoxModel
 from regformula.kinds.glm.kind import Glm
@@ -53,7 +53,7 @@ def read_model(path: PathLike, env: Env = None) -> Model:
     ...     saved = read_model(f"{folder}/mpg.json")
     >>> predict(saved, {"wt": [3]}, interval="confidence").round(2)
          fit    lwr    upr
-    0  20.33  19.2  21.46
+    0  20.33  19.19  21.47
     """
     file = as_path(path)
     if not isinstance(env, Mapping | None):
@@ -77,7 +77,9 @@ def _model(record: Record, env: Mapping[str, object]) -> Model:
         fit = kind.restored(read_estimates(record.record("estimates"), kind, recipe))
     except MissingFunction:
         raise
-    except (TypeError, ValueError, OverflowError) as error:
+    except (TypeError, ValueError, OverflowError, Unusable) as error:
         # A part has the right form, and a value that the thing it describes cannot have.
         raise Damaged(str(error).rstrip(".")) from None
-    return _KINDS[of_kind](fit, Origin(None) if record.flag("selected") else None)
+    model = _KINDS[of_kind](fit, Origin(None) if record.flag("selected") else None)
+    model._saved_warnings = record.texts("warnings")
+    return model

@@ -10,7 +10,8 @@ from regformula.errors import DataError, counted
 from regformula.frames.columns import read_python
 from regformula.frames.screening import missing_column_hint
 from regformula.frames.source import aligned
-from regformula.language.values import Value, as_categories
+from regformula.language.times import Times
+from regformula.language.values import Matrix, Value, as_categories
 
 
 def read_groups(groups: Any, frame: Frame, name: str) -> np.ndarray:
@@ -29,6 +30,11 @@ def group_codes(labels: Value, frame: Frame, name: str) -> np.ndarray:
     if isinstance(labels, np.ndarray) and labels.dtype.kind in "iu":
         # Identifiers can be many, and need no labels as text.
         codes = pd.factorize(labels, sort=True)[0]
+    elif isinstance(labels, Times):
+        # A clock shows one hour twice when summer time ends.
+        codes = pd.factorize(labels.values, sort=True)[0]
+    elif isinstance(labels, Matrix):
+        raise DataError(f"`{name}` has several columns where it needs one label for each row.")
     else:
         codes = as_categories(labels).codes
     n = len(frame.source)

@@ -1,6 +1,6 @@
 """Evaluates R expressions on a table, by walking their trees."""
 
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -217,6 +217,11 @@ class Evaluator:
 
     def _call(self, node: Call) -> Value:
         function = find_function(node.function)
+        if node.bound is not None or lookup_name(node.function) in SUMMARIES:
+            # A summary is that of the fit's rows, so other rows need not have its columns.
+            state = self.states.get(state_key(node), {})
+            if (known := state.get("value" if node.bound is None else "summary")) is not None:
+                return cast(Value, known)
         if function is None or node.bound is not None:
             return self._call_python(node)
         if function is FUNCTIONS["cbind"]:

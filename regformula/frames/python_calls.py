@@ -55,9 +55,6 @@ def _call(node: Call, arguments: Sequence[Argument], state: State) -> Value:
 
 def call_python(node: Call, arguments: Sequence[Argument], state: State) -> Value:
     """Call a function. The first call notes in `state` how its result depends on the rows."""
-    if "summary" in state:
-        summary: Value = state["summary"]
-        return summary
     if (sample := state.get("sample")) is not None:
         again = _call(node, sample.arguments, state)
         if not _agree(again, sample.result, sample.tolerance):

@@ -81,9 +81,7 @@ def _summary(
         return result
 
     def summarise(state: State, x: Value, *, na_rm: Value | None = None) -> Value:
-        if not state:
-            state["value"] = compute(x, drop_missing=flag(na_rm, "na.rm"))
-        learned: Value = state["value"]
+        learned = state["value"] = compute(x, drop_missing=flag(na_rm, "na.rm"))
         return learned
 
     return summarise

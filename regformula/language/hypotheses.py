@@ -58,10 +58,12 @@ class EquationReader:
         )
 
     def _split(self, text: str) -> list[_Token]:
-        self._text, tokens, at = text, [], 0
+        tokens: list[_Token] = []
+        self._text, at = text, 0
         while at < len(text.rstrip()):
             if (found := self._pattern.match(text, at)) is None:
-                word = re.split(r"\s[-+*/]\s|=", text[at:].strip())[0].strip()
+                start = at - len(tokens[-1].text) if tokens and text[at] == ":" else at
+                word = re.split(r"\s[-+*/]\s|=", text[start:].strip())[0].strip()
                 raise self._error(
                     f"The model has no coefficient {word!r}.{suggestion(word, self._names)} "
                     f"Its coefficients are {listing(self._names, 10)}."

@@ -54,13 +54,13 @@ def anova(*fits: Model, test: AnovaTest | Literal[False] | None = None) -> Table
 
 
 @public
-def lrtest(*fits: Model | str) -> Table:
+def lrtest(*fits: Model | str | list[str]) -> Table:
     """Test each model against the one before by the likelihood ratio, as lmtest does.
 
     Parameters
     ----------
-    *fits : Model or str
-        As for `anova`. Text stands for the model before, less the term that it names or changed
+    *fits : Model, str or list of str
+        As for `anova`. Text stands for the model before, less the terms named, or changed
         by a formula such as `". ~ . - x"`. One model alone is tested against the model with no
         terms. A Poisson glm can also be tested against a `glm_nb`.
 

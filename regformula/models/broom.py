@@ -107,10 +107,11 @@ def glance(fit: Model) -> pd.DataFrame:
        r_squared     aic  nobs
     0       0.75  166.03    32
     """
-    row = dict(fit_of(fit, "glance").statistics())
+    inner = fit_of(fit, "glance")
+    row = dict(inner.statistics())
     row |= {"log_lik": fit.log_lik, "aic": fit.aic, "bic": fit.bic}
     row |= {"deviance": fit.deviance, "df_residual": fit.df_residual, "nobs": fit.nobs}
-    return pd.DataFrame([row])
+    return titled(pd.DataFrame([row]), inner)
 
 
 @public

@@ -15,7 +15,8 @@ from regformula.frames.caller import Env
 from regformula.frames.capture import captured
 from regformula.frames.evaluate import Evaluator
 from regformula.language.deparse import deparse
-from regformula.language.syntax import Chain, Expression, parse
+from regformula.language.syntax import Call, Chain, Expression, Name, Prefix, fault
+from regformula.language.terms import FormulaLike, is_formula, parse_formula
 from regformula.models.sandwich import by_cluster
 from regformula.protocols.covariance import Covariance
 from regformula.protocols.kind import Fit
@@ -28,33 +29,45 @@ _ARGUMENT = "cluster"
 _MOST_WAYS = 6
 
 
-def _operands(node: Expression, operator: str) -> tuple[Expression, ...]:
-    is_joined = isinstance(node, Chain) and set(node.operators) == {operator}
-    return node.operands if isinstance(node, Chain) and is_joined else (node,)
+def _summands(node: Expression) -> list[Expression]:
+    if isinstance(node, Prefix) and node.operator in ("(", "~"):
+        return _summands(node.operand)
+    if isinstance(node, Chain) and set(node.operators) == {"+"}:
+        return [part for operand in node.operands for part in _summands(operand)]
+    if not isinstance(node, Name | Call):
+        # R would cluster `a:b` in two ways, where its cells are as likely to be meant.
+        raise fault(
+            "`cluster` joins its variables with `+`, which clusters in several ways. For their "
+            "cells write interaction(a, b), and put arithmetic inside I().",
+            node,
+        )
+    return [node]
 
 
-def _from_text(text: str, frame: Frame, env: Env) -> dict[str, np.ndarray]:
-    """Read `firm + year` as two ways of clustering, and `state:year` as one."""
+def _from_text(text: FormulaLike, frame: Frame, env: Env) -> dict[str, np.ndarray]:
     source = frame.source
-    if text in source:
+    if isinstance(text, str) and text in source:
         return {text: read_groups(text, frame, _ARGUMENT)}
-    evaluator, ways = Evaluator(source, {}), {}
-    for term in _operands(parse(text.strip().removeprefix("~")), "+"):
-        nodes = [captured(part, source, env, is_arithmetic=True) for part in _operands(term, ":")]
-        parts = np.array([group_codes(evaluator(node), frame, _ARGUMENT) for node in nodes])
-        cells = parts[0] if len(parts) == 1 else np.unique(parts, axis=1, return_inverse=True)[1]
-        ways[deparse(term)] = np.where(parts.min(axis=0) < 0, -1, cells.ravel())
-    return ways
+    evaluator = Evaluator(source, {})
+    nodes = (captured(n, source, env, is_arithmetic=True) for n in _summands(parse_formula(text)))
+    return {deparse(node): group_codes(evaluator(node), frame, _ARGUMENT) for node in nodes}
 
 
 def _ways(cluster: Any, frame: Frame, env: Env) -> dict[str, np.ndarray]:
     """Give, for each way of clustering, a code for each row of the table."""
     if cluster is None:
         return {"row": np.arange(len(frame.source))}
-    if isinstance(cluster, str):
+    if is_formula(cluster):
         return _from_text(cluster, frame, env)
+    if isinstance(cluster, pd.MultiIndex):
+        cluster = cluster.to_frame(index=False).to_numpy()
+    named: dict[str, Any]
     if isinstance(cluster, pd.DataFrame | Mapping):
-        named = {str(name): cluster[name] for name in cluster}
+        named = {str(name): column for name, column in cluster.items()}
+        if isinstance(cluster, pd.DataFrame) and not cluster.columns.is_unique:
+            raise DataError("`cluster` has several columns of one name. Rename or drop one.")
+    elif isinstance(cluster, np.ndarray) and cluster.ndim == 2:
+        named = {f"labels {i}": column for i, column in enumerate(cluster.T, 1)}
     elif isinstance(cluster, list | tuple) and len(cluster) <= _MOST_WAYS < frame.n:
         named = {
             each if isinstance(each, str) else f"labels {i}": each
@@ -108,7 +121,7 @@ class Clustered:
             cadjust=self._cadjust,
             name=f"clustered by {ways}",
         )
-        if self._fix and len(groups) > 1:
+        if self._fix and len(groups) > 1 and covariance.signs is not None:
             covariance = _without_negative_part(covariance, ~np.isnan(fit.estimates.values))
         return covariance._replace(df=min(counts.values()) - 1, sets_df=True)
 
@@ -132,8 +145,6 @@ def _numbered(name: str, codes: np.ndarray, frame: Frame) -> np.ndarray:
 
 def _without_negative_part(covariance: Covariance, estimable: np.ndarray) -> Covariance:
     values, vectors = np.linalg.eigh(covariance.matrix[np.ix_(estimable, estimable)])
-    if not np.any(values < 0):
-        return covariance
     root = np.full((len(estimable), len(values)), np.nan)
     root[estimable] = vectors * np.sqrt(np.maximum(values, 0)) / covariance.sigma
     return covariance._replace(root=root, signs=None)
@@ -153,8 +164,9 @@ def clustered(
     Parameters
     ----------
     cluster : str, array or DataFrame
-        A column, or `"firm + year"` to cluster in two ways, or `"state:year"` for their cells.
-        Otherwise a label for each row, or a table of them. A Series is aligned by index.
+        A column, or `"firm + year"` to cluster in two ways, or an expression such as
+        `"interaction(state, year)"`. Otherwise a label for each row, or a table of them. A Series
+        is aligned by index.
     type : {"HC0", "HC1"}, optional
         HC1, the default for `lm`, multiplies by (n - 1) / (n - rank).
     cadjust : bool

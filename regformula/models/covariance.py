@@ -29,11 +29,10 @@ def hc_type(name: str, argument: str) -> HcType:
     for known in HC_TYPES:
         if name.upper() == known:
             return known
+    is_type = name.upper().startswith("HC") or name == "const"
     forms = _FORMS if argument == "vcov" else "a name from 'HC0' to 'HC4'"
     hint = f" To cluster by that column, write clustered({name!r})." if argument == "vcov" else ""
-    raise ArgumentError(
-        f"`{argument}` is {forms}, not {name!r}.{'' if name.upper().startswith('HC') else hint}"
-    )
+    raise ArgumentError(f"`{argument}` is {forms}, not {name!r}.{'' if is_type else hint}")
 
 
 def read_covariance(model: _HasFit, vcov: VcovLike) -> Covariance:
@@ -110,7 +109,7 @@ def _of_matrix(fit: Fit, matrix: Any, name: str) -> Covariance:
         raise ArgumentError("`vcov` is not symmetric, so it is not a covariance matrix.")
     root = np.full((len(estimable), len(values)), np.nan)
     root[np.flatnonzero(estimable)[known]], signs = signed_root((values + values.T) / 2)
-    return Covariance(root, 1.0, own.df, signs, name)
+    return fit.estimates.covariance._replace(root=root, sigma=1.0, signs=signs, name=name)
 
 
 def _estimable_part(fit: Fit, matrix: Any, estimable: np.ndarray) -> np.ndarray:

@@ -1,9 +1,10 @@
 """`linearHypothesis`: Wald tests of equations in the coefficients, as car makes them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence, Set
 from typing import Any, Literal
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 
 from regformula.boundary import public
@@ -36,7 +37,8 @@ def linearHypothesis(
     fit : Model
     hypothesis : str, list of str or matrix
         Equations such as `"a = 2 * b"`, in the names of `vcov(fit)`. A name alone is set to 0.
-        A matrix has a row for each equation and a column for each parameter.
+        A matrix has a row for each equation and a column for each parameter, by name if it is a
+        DataFrame.
     rhs : list of numbers, optional
         What the rows of a matrix equal. By default 0.
     vcov : optional
@@ -62,7 +64,7 @@ def linearHypothesis(
     if np.isnan(statistic) and estimates.robust:
         raise ModelError(TOO_MANY_CONSTRAINTS)
     form = wald_form(test, inner, inner.kind.tests.marginal)
-    df = covariance.df if covariance.sets_df else inner.hypothesis_df
+    df = covariance.df if covariance.sets_df else inner.n_observations - estimates.rank
     columns: Columns = {"Res.Df": (Format.COUNT, [df + count, df])}
     change: Columns = {"Df": (Format.COUNT, [np.nan, count])}
     if inner.kind.tests.marginal.has_residual_df and estimates.robust is None:
@@ -81,8 +83,15 @@ def linearHypothesis(
 
 def _read(fit: Fit, hypothesis: Any, rhs: Any) -> tuple[np.ndarray, np.ndarray]:
     """Give a row of weights for each equation, and what each sum equals."""
+    if isinstance(hypothesis, Mapping | Set):
+        raise ArgumentError(
+            f"`hypothesis` cannot be a {type(hypothesis).__name__}. Give a list of equations, such "
+            "as ['a = 1', 'b = 0']."
+        )
+    hypothesis = list(hypothesis) if isinstance(hypothesis, Iterator) else hypothesis
     texts = [hypothesis] if isinstance(hypothesis, str) else hypothesis
-    if np.iterable(texts) and all(isinstance(text, str) for text in texts):
+    is_list = np.iterable(texts) and not hasattr(texts, "columns")
+    if is_list and all(isinstance(text, str) for text in texts):
         if not (texts := list(texts)):
             raise ArgumentError("`hypothesis` is empty. Give an equation, such as 'a = b'.")
         reader = EquationReader(fit.names)
@@ -90,7 +99,7 @@ def _read(fit: Fit, hypothesis: Any, rhs: Any) -> tuple[np.ndarray, np.ndarray]:
         if rhs is not None and (targets.any() or any("=" in text for text in texts)):
             raise ArgumentError("These equations have their right sides. Leave out `rhs`.")
     else:
-        weights = np.atleast_2d(_numbers(hypothesis, "hypothesis"))
+        weights = np.atleast_2d(_numbers(_by_name(fit, hypothesis), "hypothesis"))
         if weights.ndim != 2 or weights.shape[1] != len(fit.names) or not weights.size:
             raise ArgumentError(
                 f"A hypothesis matrix needs a column for each of the model's "
@@ -102,6 +111,22 @@ def _read(fit: Fit, hypothesis: Any, rhs: Any) -> tuple[np.ndarray, np.ndarray]:
             raise ArgumentError(f"`rhs` needs {counted(len(weights), 'number')}, one an equation.")
         targets = targets + given
     return weights, targets
+
+
+def _by_name(fit: Fit, matrix: Any) -> Any:
+    """Put labelled columns in the order of the parameters. One that is absent has weight 0."""
+    if isinstance(matrix, pd.Series):
+        matrix = matrix.to_frame().T
+    if not isinstance(matrix, pd.DataFrame) or isinstance(matrix.columns, pd.RangeIndex):
+        return matrix
+    if not matrix.columns.is_unique:
+        raise ArgumentError("`hypothesis` has several columns of one name. Give each once.")
+    if unknown := [name for name in matrix.columns if fit.names.count(name) != 1]:
+        raise ArgumentError(
+            f"`hypothesis` has the column {listing(unknown)}, and the model's parameters are "
+            f"{listing(fit.names, 10)}."
+        )
+    return matrix.reindex(columns=fit.names, fill_value=0)
 
 
 def _numbers(value: Any, name: str) -> np.ndarray:

@@ -29,6 +29,8 @@ class Model(Report, Predicting):
     def __init__(self, fit: Fit, origin: Provenance | None = None) -> None:
         self._fit, self._origin = fit, origin
         self._path: Table | None = None
+        # For a model that was read from a file, what its fit had warned of.
+        self._saved_warnings: Sequence[str] = ()
 
     @property
     def formula(self) -> str:
@@ -138,7 +140,9 @@ class Model(Report, Predicting):
         vcov : optional
             As for `coeftest`. The saved model's errors and intervals then go by that covariance.
         """
-        save_fit(with_vcov(self, vcov)._fit, path, is_selected=self._origin is not None)
+        fit = with_vcov(self, vcov)._fit
+        warnings = fit.problems() if fit.has_rows else self._saved_warnings
+        save_fit(fit, path, is_selected=self._origin is not None, warnings=warnings)
 
     def to_frame(self) -> pd.DataFrame:
         """Give the coefficient table."""
@@ -153,11 +157,11 @@ class Model(Report, Predicting):
         return [] if self._origin is None else [self._origin.p_value_note]
 
     def _summary_notes(self) -> list[str]:
-        return self._search_notes + self._refit_notes
+        return [*self._saved_warnings, *self._search_notes, *self._refit_notes]
 
     def _parts(self) -> list[Part]:
         if not self._fit.has_rows:
-            return printed_without_rows(self._fit)
+            return printed_without_rows(self._fit, self._saved_warnings)
         return self._fit.printed(self._refit_notes)
 
     @property
@@ -165,11 +169,13 @@ class Model(Report, Predicting):
         return self._fit.kind.prediction_types
 
     def _predict(self, request: Request) -> Predictions:
-        return predict_fit(self._fit, request)
+        predictions = predict_fit(self._fit, request)
+        if request.needs_errors and isinstance(predictions, pd.DataFrame):
+            return titled(predictions, self._fit)
+        return predictions
 
     def _predict_by(self, vcov: VcovLike, request: Request) -> Predictions:
-        fit = with_vcov(self, vcov)._fit
-        return titled(cast(pd.DataFrame, predict_fit(fit, request)), fit)
+        return with_vcov(self, vcov)._predict(request)
 
     def __dir__(self) -> list[str]:
         kind = self._fit.kind

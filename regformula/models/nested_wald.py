@@ -8,6 +8,7 @@ import numpy as np
 
 from regformula.boundary import public
 from regformula.errors import ArgumentError, ModelError
+from regformula.models.clusters import Clustered
 from regformula.models.common_rows import check_comparable
 from regformula.models.covariance import VcovLike, with_vcov
 from regformula.models.in_a_row import models_in_a_row
@@ -29,13 +30,15 @@ from regformula.tables.table import Table
 
 @public
 def waldtest(
-    *fits: Model | str, vcov: VcovLike | None = None, test: Literal["F", "Chisq"] | None = None
+    *fits: Model | str | list[str],
+    vcov: VcovLike | None = None,
+    test: Literal["F", "Chisq"] | None = None,
 ) -> Table:
     """Test each model against the one before by Wald's test, with any covariance, as lmtest does.
 
     Parameters
     ----------
-    *fits : Model or str
+    *fits : Model, str or list of str
         As for `lrtest`. Of each pair, one must be the other with more terms.
     vcov : optional
         As for `coeftest`. It is that of the larger model of each pair.
@@ -57,7 +60,7 @@ def waldtest(
     models = models_in_a_row(fits, "waldtest")
     inner = [model._fit for model in models]
     kind = check_comparable(inner)
-    if len(models) > 2 and np.ndim(vcov) == 2:  # type: ignore[arg-type]
+    if len(models) > 2 and not (isinstance(vcov, str | Clustered | None) or callable(vcov)):
         raise ArgumentError(
             "One matrix cannot serve several pairs of models. Give `vcov` as a name, such as "
             "'HC3', as clustered(...) or as a function of the fit."

@@ -114,7 +114,7 @@ def coeftest(fit: Model, vcov: VcovLike | None = None, df: float | None = None) 
     inner = with_vcov(fit, vcov)._fit
     estimates, covariance = inner.estimates, inner.estimates.covariance
     if df is not None:
-        df = np.inf if df in (0, np.inf) else positive("df", df)
+        df = np.inf if np.ndim(df) == 0 and df in (0, np.inf) else positive("df", df)
         covariance = covariance._replace(df=df)
     elif covariance.sets_df:
         df = covariance.df

@@ -29,12 +29,18 @@ type HcType = Literal["HC0", "HC1", "HC2", "HC3", "HC4"]
 
 def _frame(fit: Fit) -> Frame:
     frame = fit.design.rows.in_memory("A robust covariance")
-    if fit.estimates.df_residual <= 0 and fit.kind.estimates_dispersion:
+    if fit.n_observations <= fit.estimates.rank and fit.kind.has_leverages:
         raise ModelError(
             "The model fits its rows exactly, so it has no residuals to make a robust covariance "
             "from. Use fewer terms."
         )
     return frame
+
+
+def _counts(fit: Fit, frame: Frame) -> np.ndarray:
+    """Give how many independent observations each row stands for."""
+    are_counts = fit.kind.weights_are_counts and not np.any(frame.prior_weights % 1)
+    return frame.prior_weights if are_counts else np.ones(frame.n)
 
 
 def _chunks(fit: Fit) -> Iterator[tuple[slice, RowScores]]:
@@ -46,6 +52,10 @@ def _chunks(fit: Fit) -> Iterator[tuple[slice, RowScores]]:
 
 def _around(fit: Fit, meat: np.ndarray, name: str) -> Covariance:
     own = fit.estimates.own_covariance
+    if not np.isfinite(meat).all():
+        raise ModelError(
+            "The model has as many parameters as rows, so use type='HC0' or fewer terms."
+        )
     root, signs = signed_root(meat)
     return own._replace(root=own.root @ root, signs=signs, name=name)
 
@@ -68,10 +78,7 @@ def by_row(fit: Fit, type: HcType) -> Covariance:
             f"{type} corrects for leverage, which is not defined for {fit.kind.description}. "
             "Use 'HC0' or 'HC1'."
         )
-    counts = np.ones(frame.n)
-    if fit.kind.weights_are_counts and not np.any(frame.prior_weights % 1):
-        # Each of the observations that a row stands for is independent of the others.
-        counts = frame.prior_weights
+    counts = _counts(fit, frame)
     n, meat, is_alone = counts.sum(), np.zeros((rank, rank)), np.zeros(frame.n, dtype=bool)
     for rows, (directions, factors, whitening, weights) in _chunks(fit):
         scores, leverages = whitening @ directions, None
@@ -99,7 +106,7 @@ def _crossed(groups: Sequence[np.ndarray]) -> np.ndarray:
 
 def _squared(scores: np.ndarray, whitening: np.ndarray) -> Numbers:
     """Whiten some scores, with an array row for each, and sum their outer products."""
-    parts = (scores[rows] @ whitening.T for rows in row_slices(*scores.shape))
+    parts = (scores[rows] @ whitening.T for rows in row_slices(len(scores), scores.shape[1] + 2))
     return sum(part.T @ part for part in parts)
 
 
@@ -135,7 +142,7 @@ def by_cluster(
     fit: Fit, groups: Sequence[np.ndarray], type: HcType, *, cadjust: bool, name: str
 ) -> Covariance:
     """Allow any dependence between rows that share one of some groups, each numbered from 0."""
-    n, rank = _frame(fit).n, fit.estimates.root.shape[1]
+    n, rank = _counts(fit, _frame(fit)).sum(), fit.estimates.root.shape[1]
     ways: list[tuple[int, _ClusterSums]] = []
     for rows, scores in _chunks(fit):
         ways = ways or [

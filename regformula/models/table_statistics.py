@@ -34,16 +34,10 @@ def _counts_events(model: Model) -> bool:
     return model._fit.kind.observation_name == "event"
 
 
-def _observations(model: Model) -> float:
-    if not _counts_events(model):
-        return model.nobs
-    return model._fit.design.rows.n if model._fit.has_rows else math.nan
-
-
 _STATISTICS = (
     Statistic("response", "Response", lambda model: model._fit.recipe.formula.response_label),
     Statistic("model", "Model", _kind),
-    Statistic("nobs", "Observations", _observations, is_count=True),
+    Statistic("nobs", "Observations", lambda model: model._fit.n_observations, is_count=True),
     Statistic(
         "nobs",
         "Events",

@@ -17,9 +17,9 @@ def _heading(fit: Fit) -> list[Part]:
     ]
 
 
-def printed_without_rows(fit: Fit) -> list[Part]:
+def printed_without_rows(fit: Fit, notes: Sequence[str]) -> list[Part]:
     values = [Vector.of(fit.names, fit.estimates.values, 4, gap=2)] if fit.names else []
-    return [*_heading(fit), *values, ""]
+    return [*_heading(fit), *values, *note_lines(notes), ""]
 
 
 def summarised_without_rows(fit: Fit, notes: Sequence[str]) -> list[Part]:

@@ -67,6 +67,10 @@ class Explained(NamedTuple):
     fstatistic: FStatistic | None = None
 
 
+def _unless_zero(robust_errors: Numbers, own_errors: Numbers) -> Numbers:
+    return np.where(robust_errors < NEGLIGIBLE_ERROR * own_errors, np.nan, robust_errors)
+
+
 @dataclass(frozen=True, eq=False)
 class Estimates(ABC):
     """The parameters, their information and their likelihood. It holds no rows.
@@ -161,9 +165,16 @@ class Estimates(ABC):
     def standard_errors(self) -> Numbers:
         errors = self.covariance.errors
         errors[np.isnan(self.values)] = np.nan
-        if self.robust is not None:
-            errors[errors < NEGLIGIBLE_ERROR * self.own_covariance.errors] = np.nan
-        return errors
+        return errors if self.robust is None else _unless_zero(errors, self.own_covariance.errors)
+
+    def errors_of(self, places: np.ndarray, weights: np.ndarray) -> Numbers:
+        """Give the errors of sums of some parameters, whose weights are the array's columns."""
+        own = self.own_covariance.errors_of(places, weights)
+        return (
+            own
+            if self.robust is None
+            else _unless_zero(self.robust.errors_of(places, weights), own)
+        )
 
     def wald_statistic(
         self, places: Numbers, weights: np.ndarray | None = None, targets: Numbers = 0

@@ -32,9 +32,9 @@ type Profile = Callable[[float], float]
 
 def _no_rows() -> ModelError:
     return ModelError(
-        "This needs the rows of the fit, and a model that was read from a file has none. It can "
-        "predict new data, and give its coefficients and their Wald tests. For the rest, fit its "
-        "formula to the data again."
+        "This needs the rows of the fit, and a model that was read from a file has none. It takes "
+        "predict(fit, newdata), summary(), linearHypothesis() and confint(fit, vcov=vcov). For the "
+        "rest, fit its formula to the data again."
     )
 
 
@@ -176,9 +176,9 @@ class Fit(ABC):
         return None
 
     @property
-    def hypothesis_df(self) -> float:
-        """Give the residual degrees of freedom as car counts them."""
-        return self.estimates.df_residual
+    def n_observations(self) -> float:
+        """Count the observations, which for most kinds is what `nobs` does."""
+        return self.estimates.nobs
 
     def undefined(self, what: str) -> ModelError:
         return ModelError(f"{what} is not defined for {self.kind.description}.")

@@ -68,8 +68,8 @@ def read_estimates(record: Record, kind: Kind, recipe: Recipe) -> Stored:
     is_slope = np.array([parameter.column is not None for parameter in parameters], dtype=bool)
     slopes = np.where(is_aliased, 0, values)[is_slope].reshape(n_predictors, width)
     level = record.array("level", [n_predictors])
-    if np.isinf(nobs := _number(record, "nobs")):
-        raise Damaged("'nobs' is infinite")
+    if (nobs := _number(record, "nobs")) > 1e300:
+        raise Damaged("'nobs' is out of range")
     fields = {
         "span": span,
         "level": level if has_several else float(level[0]),

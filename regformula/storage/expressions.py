@@ -4,16 +4,13 @@ A tree needs no parser, so it means the same in every version. All that is writt
 rows need: nothing that has a value for each row of the fit.
 """
 
-import json
-from collections.abc import Iterator, Mapping
-from dataclasses import replace
+from collections.abc import Iterable, Mapping
+from functools import partial
 from typing import Any
 
 from regformula import limits
 from regformula.errors import ArgumentError, Unusable, suggestion
 from regformula.frames.evaluate import States, find_function, learns, state_key
-from regformula.language.contrasts import Contrast
-from regformula.language.functions import LEARN_LEVELS, SUMMARIES, lookup_name
 from regformula.language.syntax import (
     PRECEDENCE,
     Bound,
@@ -25,13 +22,20 @@ from regformula.language.syntax import (
     Extract,
     Name,
     Prefix,
-    children,
 )
 from regformula.language.transforms import Transform, is_transform
-from regformula.language.values import NO_ROWS, Categories, State, take
 from regformula.protocols.record import Damaged, Record
 from regformula.storage import values
+from regformula.storage.learned import (
+    Need,
+    is_summary,
+    needed_levels,
+    needs_of_parts,
+    read_state,
+    written_state,
+)
 
+_COLUMN = "column "
 _PREFIXES = ("(", "-", "+", "!")
 # Each level of a formula's nesting can hold a chain of each precedence.
 _DEEPEST = 3 * limits.FORMULA_DEPTH
@@ -41,89 +45,87 @@ class MissingFunction(ArgumentError):
     """The file is sound, and `env` lacks one of its functions."""
 
 
-def written_tree(node: Expression, states: States | None, *, is_spent: bool = False) -> Any:
-    """Write an expression. With no `states` it is only to be shown, and gets none of its values.
+class TreeWriter:
+    """Writes some expressions, and the types of the columns that they read."""
 
-    A spent expression is within a summary such as `mean(d$x)`, whose result is already known.
-    """
-    match node:
-        case Name():
-            return _written_name(node, node.bound if states is not None else None, is_spent)
-        case Constant():
-            return {"constant": values.written(node.value)}
-        case Prefix():
-            operand = written_tree(node.operand, states, is_spent=is_spent)
-            return {"prefix": node.operator, "operand": operand}
-        case Chain():
-            operands = [written_tree(each, states, is_spent=is_spent) for each in node.operands]
-            return {"operators": node.operators, "operands": operands}
-        case Call():
-            return _written_call(node, states, is_spent)
-        case Dot():
-            raise Unusable("a dot")
+    def __init__(self, nodes: Iterable[Expression], states: States) -> None:
+        self._states = states
+        self._tokens: dict[str, int] = {}
+        # By state. One that serves in several places has to serve them all.
+        self._needs: dict[str, Need] = {}
+        for node in nodes:
+            self._note(node, Need.NONE)
 
+    def _note(self, node: Expression, need: Need) -> None:
+        if isinstance(node, Name | Call):
+            key = _COLUMN + node.name if isinstance(node, Name) else state_key(node)
+            self._needs[key] = max(need, self._needs.get(key, need))
+            if isinstance(node, Call) and is_summary(node, self._states.get(key, {})):
+                return
+        for part, of_part in needs_of_parts(node, need):
+            self._note(part, of_part)
 
-def _written_name(node: Name, bound: Bound | None, is_spent: bool) -> Any:
-    tree: dict[str, Any] = {"name": node.name}
-    if node.is_quoted:
-        tree["quoted"] = True
-    if isinstance(node, Extract):
-        tree |= {"path": node.path, "attribute": node.attribute}
-    if bound is not None and bound.per_row:
-        tree["per_row"] = True
-    elif bound is not None:
-        is_vector = not isinstance(bound.value, Contrast) and len(bound.value) > 1
-        value = take(bound.value, NO_ROWS) if is_spent and is_vector else bound.value
-        tree["value"] = values.written(value)
-    return tree if len(tree) > 1 else node.name
+    def columns(self) -> dict[str, Any]:
+        columns = {}
+        for key, need in self._needs.items():
+            if key.startswith(_COLUMN) and "like" in self._states.get(key, ()):
+                name, like = key.removeprefix(_COLUMN), self._states[key]["like"]
+                try:
+                    columns[name] = values.written(needed_levels(like, need))
+                except Unusable as problem:
+                    raise Unusable(f"{problem}, in the column {name!r}") from None
+        return columns
 
+    def tree(self, node: Expression, *, is_shown_only: bool = False) -> Any:
+        """Write an expression. One that is never to be evaluated gets none of its values."""
+        parts = partial(self.tree, is_shown_only=is_shown_only)
+        match node:
+            case Name():
+                return self._name(node, is_shown_only)
+            case Constant():
+                return {"constant": values.written(node.value)}
+            case Prefix():
+                return {"prefix": node.operator, "operand": parts(node.operand)}
+            case Chain():
+                return {"operators": node.operators, "operands": list(map(parts, node.operands))}
+            case Call():
+                return self._call(node, is_shown_only)
+            case Dot():
+                raise Unusable("a dot")
 
-def _written_call(node: Call, states: States | None, is_spent: bool) -> dict[str, Any]:
-    state = None if states is None else states.get(state_key(node))
-    is_summary = lookup_name(node.function) in SUMMARIES or "summary" in (state or ())
-    is_spent = is_spent or is_summary
-    tree: dict[str, Any] = {
-        "call": node.function,
-        "arguments": [written_tree(each, states, is_spent=is_spent) for each in node.arguments],
-        "keywords": node.keywords,
-    }
-    if states is not None and node.bound is not None:
-        function = node.bound.value
-        tree |= {"transform": function.name} if isinstance(function, Transform) else {"own": True}
-    if state is not None:
-        # The sample by which a function is checked is some rows of the fit.
-        tree["learned"] = {k: values.written(v) for k, v in state.items() if k != "sample"}
-    return tree
+    def _token(self, bound: Bound) -> int:
+        """Number the caller's values, so that the same text with other values stays apart."""
+        return self._tokens.setdefault(bound.token, len(self._tokens))
 
+    def _name(self, node: Name, is_shown_only: bool) -> Any:
+        tree: dict[str, Any] = {"name": node.name}
+        if node.is_quoted:
+            tree["quoted"] = True
+        if isinstance(node, Extract):
+            tree |= {"path": node.path, "attribute": node.attribute}
+        if node.bound is not None:
+            tree["token"] = self._token(node.bound)
+            if not (is_shown_only or node.bound.per_row):
+                tree["value"] = values.written(node.bound.value)
+        return tree if len(tree) > 1 else node.name
 
-def written_columns(nodes: list[Expression], states: States) -> dict[str, Any]:
-    """Write the type of each column that some expressions read."""
-    uses = [use for node in nodes for use in _names(node, is_numbered=False)]
-    numbered = {name for name, is_numbered in uses if is_numbered}
-    columns = {}
-    for name, _ in uses:
-        like = states.get(f"column {name}", {}).get("like")
-        if isinstance(like, Categories) and (
-            like.is_text or not (like.ordered or name in numbered)
-        ):
-            # They may name every row, and the levels that the model uses are kept with its terms.
-            like = replace(like, levels=())
-        try:
-            if like is not None:
-                columns[name] = values.written(like)
-        except Unusable as problem:
-            raise Unusable(f"{problem}, in the column {name!r}") from None
-    return columns
-
-
-def _names(node: Expression, *, is_numbered: bool) -> Iterator[tuple[str, bool]]:
-    """Yield each name, and whether it is within a call that may go by a factor's numbering."""
-    if isinstance(node, Name):
-        yield node.name, is_numbered
-    if isinstance(node, Call):
-        is_numbered |= lookup_name(node.function) not in (*LEARN_LEVELS, "I", "is.na")
-    for child in children(node):
-        yield from _names(child, is_numbered=is_numbered)
+    def _call(self, node: Call, is_shown_only: bool) -> dict[str, Any]:
+        key = state_key(node)
+        state = None if is_shown_only else self._states.get(key)
+        is_spent = is_shown_only or is_summary(node, state or {})
+        tree: dict[str, Any] = {
+            "call": node.function,
+            "arguments": [self.tree(each, is_shown_only=is_spent) for each in node.arguments],
+            "keywords": node.keywords,
+        }
+        if node.bound is not None and not is_shown_only:
+            function = node.bound.value
+            tree |= (
+                {"transform": function.name} if isinstance(function, Transform) else {"own": True}
+            )
+        if state is not None:
+            tree["learned"] = written_state(node, state, self._needs[key])
+        return tree
 
 
 class TreeReader:
@@ -132,10 +134,8 @@ class TreeReader:
     def __init__(self, columns: Record, env: Mapping[str, Any]) -> None:
         self._env = env
         self.states: States = {
-            f"column {name}": {"like": values.read_column(columns.raw(name))}
-            for name in columns.keys
+            _COLUMN + name: {"like": values.read_vector(columns.raw(name))} for name in columns.keys
         }
-        self._tokens: dict[str, str] = {}
 
     def read(self, tree: Any, *, is_shown_only: bool = False, depth: int = 0) -> Expression:
         if isinstance(tree, str):
@@ -144,14 +144,16 @@ class TreeReader:
             raise Damaged("an expression is nested too deeply")
         record = Record(tree, "an expression")
 
-        def parts(key: str) -> tuple[Expression, ...]:
+        def parts(key: str, *, is_spent: bool = is_shown_only) -> tuple[Expression, ...]:
             trees = [record.raw(key)] if key == "operand" else record.items(key)
-            return tuple(self.read(t, is_shown_only=is_shown_only, depth=depth + 1) for t in trees)
+            return tuple(self.read(each, is_shown_only=is_spent, depth=depth + 1) for each in trees)
 
         if record.has("name"):
             return self._name(record)
         if record.has("call"):
-            return self._call(record, parts("arguments"), is_shown_only)
+            learned = record.record("learned").keys if record.has("learned") else []
+            is_spent = is_shown_only or not {"value", "summary"}.isdisjoint(learned)
+            return self._call(record, parts("arguments", is_spent=is_spent), is_shown_only)
         if record.has("prefix"):
             if (operator := record.text("prefix")) not in _PREFIXES:
                 raise Damaged(f"{operator!r:.40} is not an operator")
@@ -171,13 +173,11 @@ class TreeReader:
 
     def _name(self, record: Record) -> Name:
         bound = None
-        if record.has("per_row"):
-            bound = Bound("", None, per_row=True)
-        elif record.has("value"):
-            # Equal values share a token, as they did in the fit.
-            text = json.dumps(record.raw("value"), sort_keys=True)
-            token = self._tokens.setdefault(text, f"#{len(self._tokens)}")
-            bound = Bound(token, values.read_column(record.raw("value"), or_contrast=True))
+        if record.has("token"):
+            value = record.raw("value") if record.has("value") else None
+            found = None if value is None else values.read_vector(value, or_contrast=True)
+            # A vector that was not saved has to be a column of the new data.
+            bound = Bound(f"#{record.count('token')}", found, per_row=found is None)
         name, is_quoted = record.text("name"), record.has("quoted")
         if not record.has("path"):
             return Name(name, bound, is_quoted=is_quoted)
@@ -191,13 +191,13 @@ class TreeReader:
         if len(keywords) != len(arguments) or not all(isinstance(k, str | None) for k in keywords):
             raise Damaged("a call has the wrong keywords")
         call = Call(name, arguments, keywords, self._function(record))
-        if record.has("learned"):
-            learned = record.record("learned")
-            state: State = {key: values.read(learned.raw(key)) for key in learned.keys}
-            self.states[state_key(call)] = state
-        elif not is_shown_only and (function := find_function(name)) and learns(function):
-            # It would learn from the new rows instead.
-            raise Damaged(f"{name}() lacks what it learned")
+        known = find_function(name)
+        # The caller's function has no state if it makes a contrast.
+        has_state = (
+            record.has("learned") if record.has("own") else call.bound or (known and learns(known))
+        )
+        if has_state and not is_shown_only:
+            self.states[state_key(call)] = read_state(call, record.record("learned"))
         return call
 
     def _function(self, record: Record) -> Bound | None:

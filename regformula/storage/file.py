@@ -1,5 +1,6 @@
 """The file around a saved model: its mark, its version and its checksum."""
 
+import contextlib
 import hashlib
 import json
 import os
@@ -23,7 +24,7 @@ SAVED_VALUES = 2**23
 def as_path(path: object) -> Path:
     if not isinstance(path, str | os.PathLike):
         raise ArgumentError(f"`path` is a file's name, such as 'model.json', not {path!r:.60}.")
-    return Path(path).expanduser()
+    return Path(os.path.expanduser(path))
 
 
 def _parsed(content: bytes) -> Any:
@@ -71,22 +72,26 @@ def write_file(path: PathLike, model: Mapping[str, Any]) -> None:
     except OSError as error:
         raise OSError(error.errno, error.strerror, str(path)) from None
     finally:
-        draft.unlink(missing_ok=True)
+        with contextlib.suppress(OSError):
+            draft.unlink()
 
 
 def read_file(path: Path) -> Record:
     """Give a file's model, once the file is known to be ours, whole and not too new."""
     with path.open("rb") as file:
         content = file.read(SAVED_BYTES + 1)
-    _check_content(content)
+    not_ours = DataError(f"{str(path)!r} is not a saved model. Write one with fit.save(path).")
     try:
+        _check_content(content)
         document = _parsed(content)
-    except ValueError, RecursionError:
-        if FORMAT.encode() in content[:100]:
-            raise Damaged("it is cut short, or is no longer JSON") from None
-        document = None
+    except (ValueError, RecursionError) as error:
+        if FORMAT.encode() not in content:
+            raise not_ours from None
+        if isinstance(error, LimitError):
+            raise
+        raise Damaged("it is cut short, or is no longer JSON") from None
     if not (isinstance(document, dict) and document.get("format") == FORMAT):
-        raise DataError(f"{str(path)!r} is not a saved model. Write one with fit.save(path).")
+        raise not_ours
     record = Record(document, "the file")
     if (version := record.count("version")) > VERSION:
         raise DataError(

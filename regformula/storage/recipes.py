@@ -18,7 +18,7 @@ from regformula.language.deparse import deparse
 from regformula.language.syntax import Call, Expression, Extract, walk
 from regformula.language.terms import Formula
 from regformula.protocols.record import Damaged, Record, whole_numbers
-from regformula.storage.expressions import TreeReader, written_columns, written_tree
+from regformula.storage.expressions import TreeReader, TreeWriter
 from regformula.storage.file import SAVED_BYTES
 from regformula.storage.values import read_contrast, written_contrast
 
@@ -28,10 +28,12 @@ _MOST_CROSSINGS = 200_000
 
 def written_recipe(recipe: Recipe) -> dict[str, Any]:
     formula, encoding = recipe.formula, recipe.encoding
+    arguments = [node for node in (recipe.weights, recipe.offset) if node is not None]
+    writer = TreeWriter([*formula.expressions, *arguments], encoding.states)
 
     def tree(node: Expression | None) -> Any:
         try:
-            return None if node is None else written_tree(node, encoding.states)
+            return None if node is None else writer.tree(node)
         except Unusable as problem:
             assert node is not None
             raise ModelError(
@@ -39,9 +41,8 @@ def written_recipe(recipe: Recipe) -> dict[str, Any]:
                 "lists, dicts, arrays and Series of those. Keep such values, or make it a column."
             ) from None
 
-    arguments = [node for node in (recipe.weights, recipe.offset) if node is not None]
     try:
-        columns = written_columns([*formula.expressions, *arguments], encoding.states)
+        columns = writer.columns()
     except Unusable as problem:
         raise ModelError(f"Cannot save {problem}. Convert the column, and fit again.") from None
     places = {label: i for i, label in enumerate(formula.used)}
@@ -50,7 +51,7 @@ def written_recipe(recipe: Recipe) -> dict[str, Any]:
         "response": tree(formula.response),
         "classes": encoding.classes,
         "ordered": encoding.ordered,
-        "right_side": written_tree(formula.right, None),
+        "right_side": writer.tree(formula.right, is_shown_only=True),
         "intercept": formula.intercept,
         "variables": [
             {"expression": tree(node), **_written_coding(encoding.codings[label])}

@@ -7,7 +7,7 @@ is an object whose `type` names one of the few forms below, so reading can make 
 import datetime
 import math
 import zoneinfo
-from collections.abc import Mapping
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -22,49 +22,68 @@ from regformula.language.values import (
     Logical,
     LongIntegers,
     Matrix,
-    Value,
 )
 from regformula.protocols.record import Damaged, Record
 
 _DTYPES = (
-    *("bool", "float16", "float32", "float64", "object"),
+    *("bool", "float16", "float32", "float64", "str", "object"),
     *(f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)),
 )
-_COLUMNS = (Categories, Logical, Matrix, Durations, Times, LongIntegers)
+_MOST_CHARACTERS = 2**22
+_MAPPINGS: dict[str, type] = {"dict": dict, "frozendict": frozendict}
+_VECTORS = (Categories, Logical, Matrix, Durations, Times, LongIntegers)
 _COLLECTIONS: dict[str, type] = {"tuple": tuple, "set": set, "frozenset": frozenset}
 
 
 def written(value: Any) -> Any:
-    """Give the JSON of a value, or raise `Unusable`."""
-    if isinstance(value, np.ndarray | np.generic) and not isinstance(value, float | str):
-        return _written_array(np.asarray(value), is_scalar=isinstance(value, np.generic))
-    match value:
-        case None | bool() | str():
-            return value
-        case float():
-            return value if math.isfinite(value) else {"type": "float", "value": value}
-        case int():
-            return {"type": "integer", "value": str(value)}
-        case list():
-            return list(map(written, value))
-        case tuple() | set() | frozenset() if type(value) in _COLLECTIONS.values():
-            return {"type": type(value).__name__, "items": list(map(written, value))}
-        case Mapping():
-            return {"type": "dict", "items": [list(map(written, pair)) for pair in value.items()]}
-        case pd.Index() if value.nlevels == 1:
-            return {"type": "index", "values": written(value.to_numpy())}
-        case pd.Series():
-            parts = {"values": written(value.to_numpy()), "index": written(value.index)}
-            return {"type": "series", **parts}
-        case Contrast():
-            return {"type": "contrast", **written_contrast(value)}
-    return _written_vector(value)
+    """Give the JSON of a value, or raise `Unusable`. A subclass would not come back as it was."""
+    kind = type(value)
+    if kind is np.ndarray or isinstance(value, np.generic):
+        return _written_array(np.asarray(value), is_scalar=kind is not np.ndarray)
+    if value is None or kind in (bool, str):
+        return value
+    if kind is float:
+        return value if math.isfinite(value) else {"type": "float", "value": value}
+    if kind is int:
+        return {"type": "integer", "value": str(value)}
+    if kind is list:
+        return list(map(written, value))
+    if kind in _COLLECTIONS.values():
+        items = value if kind is tuple else _hashed(value)
+        return {"type": kind.__name__, "items": list(map(written, items))}
+    if kind in _MAPPINGS.values():
+        pairs = [[written(key), written(value[key])] for key in _hashed(value)]
+        return {"type": kind.__name__, "items": pairs}
+    if kind in (pd.Index, pd.RangeIndex, pd.Series):
+        return _written_labelled(value)
+    if kind is Contrast:
+        return {"type": "contrast", **written_contrast(value)}
+    return _written_of_r(value)
+
+
+def _hashed(keys: Iterable[Any]) -> list[Any]:
+    """Refuse keys that a file could choose to collide, which would make it slow to read."""
+    keys = list(keys)
+    if any(type(key) is int and abs(key) >= 2**64 for key in keys):
+        raise Unusable("a key of more than 64 bits")
+    return keys
+
+
+def _written_labelled(value: pd.Index | pd.Series) -> dict[str, Any]:
+    if not (isinstance(value.dtype, np.dtype) or str(value.dtype) == "str"):
+        raise Unusable(f"a {type(value).__name__} of {value.dtype}")
+    parts = {"name": written(value.name), "values": written(value.to_numpy())}
+    if isinstance(value, pd.Index):
+        return {"type": "index", **parts}
+    return {"type": "series", **parts, "index": written(value.index)}
 
 
 def _written_array(array: np.ndarray, *, is_scalar: bool) -> dict[str, Any]:
-    dtype = "object" if array.dtype.kind in "UT" else array.dtype.name
+    dtype = "str" if array.dtype.kind == "U" else array.dtype.name
     if dtype not in _DTYPES:
         raise Unusable(f"an array of {array.dtype}")
+    if dtype == "str" and array.nbytes > 4 * _MOST_CHARACTERS:
+        raise Unusable("too large an array of text")
     values = array.ravel().tolist()
     if dtype == "object":
         values = list(map(written, values))
@@ -74,7 +93,7 @@ def _written_array(array: np.ndarray, *, is_scalar: bool) -> dict[str, Any]:
     return {"type": "array", "dtype": dtype, "shape": shape, "values": values}
 
 
-def _written_vector(value: object) -> dict[str, Any]:
+def _written_of_r(value: object) -> dict[str, Any]:
     """Write one of R's vectors."""
     match value:
         case Categories():
@@ -121,40 +140,53 @@ def read(value: Any) -> Any:
         case "integer":
             return int(record.text("value"))
         case "tuple" | "set" | "frozenset":
-            return _COLLECTIONS[name](map(read, record.items("items")))
-        case "dict":
-            return {read(key): read(each) for key, each in record.items("items")}
+            items = map(read, record.items("items"))
+            return _COLLECTIONS[name](items if name == "tuple" else _hashed(items))
+        case "dict" | "frozendict":
+            pairs = [(read(key), read(each)) for key, each in record.items("items")]
+            _hashed(key for key, _ in pairs)
+            return _MAPPINGS[name](pairs)
         case "array":
             return _read_array(record)
         case "index":
-            return pd.Index(_read_array(record.record("values")))
+            return pd.Index(_read_array(record.record("values")), name=read(record.raw("name")))
         case "series":
-            index = _read_array(record.record("index").record("values"))
-            return pd.Series(_read_array(record.record("values")), index)
+            array, index = _read_array(record.record("values")), read(record.raw("index"))
+            return pd.Series(array, index, name=read(record.raw("name")))
         case "contrast":
             return read_contrast(record)
-    return _read_vector(name, record)
+    return _read_of_r(name, record)
 
 
-def read_column(value: Any, *, or_contrast: bool = False) -> Value | Contrast:
-    """Read what has to be one of R's values."""
+def is_vector(value: object) -> bool:
+    """Tell one of R's values."""
+    is_numbers = isinstance(value, np.ndarray) and value.ndim == 1 and value.dtype.kind in "biuf"
+    return is_numbers or isinstance(value, _VECTORS)
+
+
+def read_vector(value: Any, *, or_contrast: bool = False) -> Any:
     found = read(value)
-    is_numbers = isinstance(found, np.ndarray) and found.ndim == 1 and found.dtype != object
-    if is_numbers or isinstance(found, _COLUMNS) or (or_contrast and isinstance(found, Contrast)):
-        return found  # type: ignore[no-any-return]
-    raise Damaged("a value is not a vector")
+    if not (is_vector(found) or (or_contrast and isinstance(found, Contrast))):
+        raise Damaged("a value is not a vector")
+    return found
 
 
 def _read_array(record: Record) -> Any:
     if (dtype := record.text("dtype")) not in _DTYPES:
         raise Damaged(f"{dtype!r:.40} is not a type of array")
     values = record.items("values")
-    convert = read if dtype == "object" else float if dtype.startswith("float") else int
-    array = np.fromiter(map(convert, values), dtype, len(values))
+    if dtype == "str":
+        # Each takes the room of the longest.
+        if len(values) * max(map(len, record.texts("values")), default=0) > _MOST_CHARACTERS:
+            raise Damaged("an array of text is too large")
+        array = np.array(values, str)
+    else:
+        convert = read if dtype == "object" else float if dtype.startswith("float") else int
+        array = np.fromiter(map(convert, values), dtype, len(values))
     return array.reshape(record.places("shape")) if record.has("shape") else array.reshape(())[()]
 
 
-def _read_vector(name: str, record: Record) -> object:
+def _read_of_r(name: str, record: Record) -> object:
     match name:
         case "factor":
             levels = record.texts("levels")

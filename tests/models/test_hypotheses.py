@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 
 from regformula import (
@@ -49,6 +50,23 @@ def test_a_hypothesis_equals_refitting_under_it(cars, seed):
     expected = anova(restricted, full).to_frame()
     assert np.allclose(linearHypothesis(full, f"wt = {a} drat + {b}"), expected, equal_nan=True)
     assert np.allclose(linearHypothesis(full, [0, 1, -a, 0], b), expected, equal_nan=True)
+
+
+def test_a_labelled_matrix_is_read_by_name(cars):
+    fit = lm("mpg ~ wt + hp", cars)
+    labelled = pd.DataFrame({"hp": [0], "wt": [1], "(Intercept)": [0]})
+    for hypothesis in (labelled, pd.Series({"wt": 1}), pd.Series(["wt"]), iter(["wt"])):
+        assert round(linearHypothesis(fit, hypothesis).loc[2, "F"], 3) == 37.561
+    with pytest.raises(ArgumentError, match="cannot be a dict"):
+        linearHypothesis(fit, {"wt": -4})
+
+
+def test_several_terms_are_tested_together_however_they_are_spelt(cars):
+    assert (
+        round(waldtest(lm("mpg ~ wt + hp + qsec", cars), ["hp", "qsec"]).loc[2, "F"], 4) == 6.9423
+    )
+    fit = lm("mpg ~ wt * hp + I(wt^2)", cars)
+    assert lrtest(fit, ["hp:wt", "I(wt ^ 2)"]).loc[2, "Df"] == -2
 
 
 def test_names_may_hold_any_character(cars):

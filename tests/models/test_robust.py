@@ -10,6 +10,7 @@ from regformula import (
     ArgumentError,
     DataError,
     FitWarning,
+    FormulaError,
     LimitError,
     ModelError,
     aov,
@@ -68,7 +69,7 @@ def test_every_type_equals_its_definition(seed):
 
     both = one_way("firm") + one_way("year") - one_way("firm", "year")
     assert np.allclose(vcovCL(fit, "firm"), one_way("firm"), 1e-9, 1e-14)
-    assert np.allclose(vcovCL(fit, "firm:year"), one_way("firm", "year"), 1e-9, 1e-14)
+    assert np.allclose(vcovCL(fit, "interaction(firm, year)"), one_way("firm", "year"), 1e-9, 1e-14)
     assert np.allclose(vcovCL(fit, "firm + year"), both, 1e-9, 1e-14)
 
 
@@ -104,7 +105,7 @@ def test_counted_observations_are_each_independent():
     for kind in (polr, multinom):
         counted, listed = kind("Sat ~ Infl", table, weights="Freq"), kind("Sat ~ Infl", rows)
         assert np.allclose(vcovHC(counted, "HC1"), vcovHC(listed, "HC1"))
-        assert np.allclose(vcovCL(counted, "Type"), vcovCL(listed, "Type"))
+        assert np.allclose(vcovCL(counted, "Type", "HC1"), vcovCL(listed, "Type", "HC1"))
 
 
 def test_clusters_in_any_form_follow_the_rows_used():
@@ -115,7 +116,10 @@ def test_clusters_in_any_form_follow_the_rows_used():
     fit = lm("y ~ x", data)
     forms = [
         "~ firm + year",
+        "(firm + year)",
         ["firm", "year"],
+        data[["firm", "year"]].to_numpy(),
+        pd.MultiIndex.from_frame(data[["firm", "year"]]),
         data[["firm", "year"]][::-1],
         [data.firm.to_numpy(), clean.year.to_numpy()],
         pl.from_pandas(data[["firm", "year"]]),
@@ -174,7 +178,20 @@ def test_a_predictor_far_from_zero_or_a_huge_response_loses_nothing():
 def test_a_variance_of_zero_gives_no_test(cars):
     with pytest.warns(FitWarning, match="is 0, so there is no standard error"):
         tests = coeftest(lm("mpg ~ factor(cyl)", cars), clustered("cyl"))
-    assert tests["Pr(>|t|)"].isna().all()
+        predicted = predict(lm("mpg ~ factor(cyl)", cars), se_fit=True, vcov=clustered("cyl"))
+    assert tests["Pr(>|t|)"].isna().all() and predicted.se_fit.isna().all()
+
+
+def test_the_hour_that_a_clock_repeats_is_two_clusters():
+    data = panel(4)
+    hours = pd.Timestamp("2020-10-24 21:00", tz="UTC") + pd.to_timedelta(data.firm, "h")
+    fit = lm("y ~ x", data)
+    assert np.allclose(vcovCL(fit, hours.dt.tz_convert("Europe/Paris")), vcovCL(fit, "firm"))
+
+
+def test_a_model_with_no_coefficients():
+    fit = coxph("Surv(time, status) ~ strata(trt)", datasets.veteran())
+    assert vcovCL(fit, "celltype").shape == vcovHC(fit, "HC0").shape == (0, 0)
 
 
 def test_more_constraints_than_clusters_give_no_test(cars):
@@ -226,6 +243,10 @@ def test_bad_input(cars):
         (lambda: vcovCL(fit, gaps), DataError, "missing in 1 row of the fit: 'Toyota Corolla'"),
         (lambda: vcovCL(fit, np.ones(32)), DataError, "one cluster"),
         (lambda: vcovCL(fit, np.ones(31)), DataError, "31 values"),
+        (lambda: vcovCL(fit, "cyl * am"), FormulaError, "interaction"),
+        (lambda: vcovCL(fit, "cyl:am"), FormulaError, "interaction"),
+        (lambda: vcovCL(fit, "cbind(cyl, am)"), DataError, "several columns"),
+        (lambda: vcovHC(glm("y ~ 1", {"y": [3]}, "poisson"), "HC1"), ModelError, "exactly"),
         (lambda: vcovCL(fit, cars), LimitError, "11 ways"),
         (lambda: vcovCL(pickle.loads(pickle.dumps(fit)), "cyl"), DataError, "pickled"),
         (lambda: Anova(fit, vcov="HC1", test_statistic="LR"), ArgumentError, "no place"),

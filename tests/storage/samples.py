@@ -26,7 +26,14 @@ def by_mean(x, _state=None):
     return x / _state["mean"]
 
 
-ENV = {"halved": halved, "by_mean": by_mean}
+@stateful_transform
+def by_group(g, x, _state=None):
+    _state.setdefault("means", x.groupby(g).mean())
+    _state.setdefault("known", {"levels": set(g), "count": np.int32(len(g))})
+    return g.map(_state["means"]).where(g.isin(_state["known"]["levels"]))
+
+
+ENV = {"by_group": by_group, "halved": halved, "by_mean": by_mean}
 
 
 def table(n):
@@ -55,9 +62,17 @@ def fits():
     data, values = table(240), {**ENV, "knots": [-0.3, 0.4], "some": ["a", "c"]}
     bases = "poly(x, 2) + ns(z, knots = knots) + bs(u, 4) + I(day - min(day)) + at"
     others = "cr(x, df = 3, constraints = 'center') + halved(z) + by_mean(u) + center(w)"
+    transforms = "cc(x, df = 3, constraints = 'center') + cs(z, df = 3, constraints = 'center')"
+    transforms += " + standardize(u) + scale(w, ddof = 0) + bs(x * z, df = 3, lower_bound = -1)"
+    summaries = (
+        "I(u > quantile(u, 0.4)) + I(x / sd(x)):as.character(k) + I(k + 9007199254740993 > big)"
+    )
+    summaries += " + I(day - as.Date('2020-02-01') > median(day - min(day))) + I(o > 'low')"
+    values["big"] = np.array([2**53 + 1])
     return {
         "lm": rf.lm(f"y ~ {bases} + o", data, weights="w", env=values),
         "aliased": rf.lm(f"y ~ 0 + flag + {others} + I(2 * z)", data, env=values),
+        "transforms": rf.lm(f"y ~ {transforms} + {summaries} + by_group(g, u)", data, env=values),
         "aov": rf.aov("y ~ C(g, contr.sum) * relevel(factor(k), '2')", data),
         "glm": rf.glm(
             "ifelse(y > 0, 'yes', 'no') ~ scale(x) + cut(z, 3) + I(g %in% some)",

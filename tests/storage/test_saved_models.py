@@ -2,6 +2,7 @@ import copy
 import json
 import os
 import pickle
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +13,8 @@ from formulaic.utils.stateful_transforms import stateful_transform
 
 import regformula as rf
 from regformula import ArgumentError, DataError, FitWarning, LimitError, ModelError, lm, read_model
+from regformula.protocols.record import plain
+from regformula.storage import values as stored
 from tests.storage import samples
 
 RELEASED = sorted(Path(__file__).parent.glob("version_*/*.json"))
@@ -95,6 +98,14 @@ TERMS = [
     "I(x * 0.1234567890123456789)",
     "I(x - median(d$x))",
     "as.character(k)",
+    "as.numeric(as.character(c2))",
+    "numbered(g)",
+    "numbered(as.character(c))",
+    "I(numbered(I(c)) > 0)",
+    "relevel(c, 2) + as.numeric(relevel(c, 2))",
+    "as.numeric(interaction(c, flag))",
+    "I(ordered(g) >= 'b')",
+    "I(x - mean(outside)) + I(z / sd(as.numeric(factor(text))))",
 ]
 
 
@@ -106,8 +117,10 @@ def test_any_term_predicts_as_it_did(through_file, term, seed):
     data["text"], data["big"] = data.u.round(3).astype(str), 2**53 + data.k
     data["a b"] = data["T"] = rng.normal(size=90)
     values = {"edge": 0.3, "own": [[1, 0], [0, 2], [-1, -1]], "day_0": data.day[3], "d": data}
+    values |= {"outside": data.u.to_numpy(), "numbered": lambda labels: labels.codes}
+    data["c2"] = data.text.astype("category")
     fit = lm(f"y ~ w + {term}", data, env=values)
-    saved, rows = through_file(fit, None), data.iloc[rng.choice(90, 1 + 4 * seed)]
+    saved, rows = through_file(fit, values), data.iloc[rng.choice(90, 1 + 4 * seed)]
     new = rows if seed else pl.from_pandas(rows)
     options = {"interval": "prediction", "se_fit": True}
     pd.testing.assert_frame_equal(
@@ -135,6 +148,35 @@ def test_no_row_is_in_the_file(path):
     assert read_model(path, values).predict(new).equals(fit.predict(new))
 
 
+@pytest.mark.parametrize(
+    "term",
+    [
+        "factor(name)",
+        "C(code)",
+        "rank",
+        "strata(name)",
+        "interaction(name, x > 0)",
+        "ifelse(code == 'patient-0', 1, x)",
+        "as.numeric(is.na(rank)) + x",
+        "I(x - mean(ifelse(name %in% everyone, x, 0)))",
+        "I(x / mean(as.numeric(factor(name))))",
+    ],
+)
+def test_no_level_outside_the_fit_is_in_the_file(through_file, path, term):
+    data = samples.table(60)
+    data["name"] = [f"patient-{i % 2 if i < 30 else i}" for i in range(60)]
+    data["code"], data["rank"] = pd.Categorical(data.name), pd.Categorical(data.name, ordered=True)
+    fit = lm(f"y ~ {term}", data, subset=data.index < 30, env={"everyone": data.name.unique()})
+    assert through_file(fit).predict(data[:30]).equals(fit.predict(data[:30]))
+    assert "patient-3" not in path.read_text("utf-8")
+
+
+def test_a_fit_s_warning_is_remembered(through_file, cars):
+    with pytest.warns(FitWarning, match="Separation"):
+        fit = rf.glm("I(wt > 3) ~ wt", cars, "binomial")
+    assert "Separation" in str(through_file(through_file(fit)).summary())
+
+
 def test_what_needs_rows_says_so(through_file, cars):
     saved = through_file(rf.glm("am ~ wt + hp", cars, "binomial"))
     calls = [
@@ -154,6 +196,7 @@ def test_what_needs_rows_says_so(through_file, cars):
 def test_a_covariance_and_a_search_are_remembered(through_file, cars):
     fit, by_carb = rf.step(lm("mpg ~ .", cars), trace=0), rf.clustered("carb")
     saved = through_file(fit, vcov=by_carb)
+    assert np.allclose(rf.confint(saved, vcov=rf.vcov), rf.confint(saved))
     assert np.allclose(rf.confint(saved), rf.confint(fit, vcov=by_carb))
     assert np.allclose(
         saved.predict(cars, se_fit=True), fit.predict(cars, se_fit=True, vcov=by_carb)
@@ -178,15 +221,26 @@ def test_a_transform_may_keep_tables_but_no_objects(through_file, path, cars):
         _state.setdefault("more", {(1, "a"): {2}, 3: np.array(["p", "q"]), "n": np.int8(4)})
         return g.map(_state["means"]) * _state["more"]["n"]
 
-    @stateful_transform
-    def opaque(x, _state=None):
-        _state["fit"] = np.polynomial.Polynomial([0, 1])
-        return x
-
     fit = lm("mpg ~ coded(cyl, hp)", cars)
     assert through_file(fit, {"coded": coded}).predict(cars[:2]).equals(fit.predict(cars[:2]))
-    with pytest.raises(ModelError, match=r"Cannot save opaque\(wt\).*Polynomial"):
-        lm("mpg ~ opaque(wt)", cars).save(path)
+    others = [np.polynomial.Polynomial([1]), np.ma.array([1.0]), Counter("a"), pd.Categorical([1])]
+    for kept in others:
+
+        @stateful_transform
+        def opaque(x, _state=None, kept=kept):
+            _state["kept"] = kept
+            return x
+
+        with pytest.raises(ModelError, match=rf"Cannot save opaque\(wt\).*{type(kept).__name__}"):
+            lm("mpg ~ opaque(wt)", cars).save(path)
+
+
+def test_learned_values_come_back_in_their_types():
+    kept = [np.float64(2), np.array(["p", "qq"]), frozendict(a=(1, 2.0, None)), np.nan, 2**70]
+    kept += [pd.Series([1.5], pd.Index(["a"], name="g"), name="x"), np.array([[2**62]]), {True}]
+    for value in kept:
+        text = json.dumps(plain(stored.written(value)))
+        assert repr(stored.read(json.loads(text, parse_int=float))) == repr(value)
 
 
 def test_a_model_that_cannot_predict_says_so_when_saved(path, cars):
@@ -228,6 +282,7 @@ def test_files_that_are_not_whole_models(path, cars):
         (whole[:-40], "cut short"),
         (whole.replace(b"37.28", b"37.29"), "checksum"),
         (whole.replace(b'"version": 1', b'"version": 2'), "Upgrade regformula"),
+        (b"1,2\n" * 2**23 + b",", "not a saved model"),
         (b"", "not a saved model"),
         (b"[" * 100_000, "not a saved model"),
         (pickle.dumps(lm("mpg ~ wt", cars)), "not a saved model"),
@@ -236,7 +291,7 @@ def test_files_that_are_not_whole_models(path, cars):
         path.write_bytes(content)
         with pytest.raises(DataError, match=message):
             read_model(path)
-    path.write_bytes(b"[" + b"[]," * 2**22 + b"[]]")
+    path.write_bytes(whole[:-2] + b', "more": [' + b"[]," * 2**22 + b"[]]}")
     with pytest.raises(LimitError, match="at most"):
         read_model(path)
     with pytest.raises(ArgumentError, match="file's name"):

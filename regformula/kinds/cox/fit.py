@@ -43,8 +43,8 @@ class CoxFit(LikelihoodFit):
     likelihood: PartialLikelihood
 
     @property
-    def hypothesis_df(self) -> float:
-        return self.estimates.n_rows - self.estimates.rank
+    def n_observations(self) -> float:
+        return self.estimates.n_rows
 
     def _basis(self) -> np.ndarray:
         """Give the columns on which the likelihood was maximised."""

@@ -69,4 +69,4 @@ class LikelihoodEstimates(Estimates):
         return self._root
 
     def predictor_errors(self, X: np.ndarray) -> Numbers:
-        return self.covariance.errors_of(self.span.kept, X[self.span.kept])
+        return self.errors_of(self.span.kept, X[self.span.kept])

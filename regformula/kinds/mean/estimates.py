@@ -93,7 +93,7 @@ class MeanEstimates(Estimates):
         if self.robust is None:
             return column_norms(span.basis(X)) * self.dispersion.sigma
         constant = np.ones((int(span.intercept), X.shape[1]))
-        return self.robust.errors_of(span.estimable, np.concatenate([constant, X[span.kept]]))
+        return self.errors_of(span.estimable, np.concatenate([constant, X[span.kept]]))
 
     def response(self, eta: np.ndarray) -> Numbers:
         return self.family.curves.mean(eta)
