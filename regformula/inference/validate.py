@@ -104,8 +104,8 @@ class Validation(Report):
         """The `observed` and `predicted` values, `fold` and `repeat`, on the data's index.
 
         `predicted` is a mean or chance, a class, or a Cox model's linear predictor. Classes add
-        `prob_<class>` for each, times add `time` and any `start`, and weights or trials `weight`.
-        Under the bootstrap, each repeat has the rows that its resample did not draw.
+        `prob_<class>` for each, times add `time` and any `start` and `stratum`, and weights or
+        trials `weight`. Under the bootstrap, each repeat has the rows that its resample left out.
         """
         return self._assessment.predictions()
 

@@ -16,7 +16,7 @@ from regformula.protocols.score_test import ModelColumns, Pair, prepared
 from regformula.protocols.scores import Scores
 from regformula.tables.cells import Format
 from regformula.tables.numbers import format_numbers
-from regformula.tables.table import Table
+from regformula.tables.table import Part, Table
 
 
 class Wording(NamedTuple):
@@ -77,7 +77,7 @@ def terms_in_order(fit: Fit, test: AnovaTest | None, model_line: str) -> Table:
         result = chosen.between(before, after, estimates.nobs, estimates.dispersion)
         result = result._replace(gain=after_first(result.gain), df=after_first(df))
         columns |= _test_columns(result, after_first(df))
-    heading = [
+    heading: list[Part] = [
         *(DEVIANCE.title, ""),
         *(model_line, ""),
         *(response_line(fit.recipe.formula), ""),
@@ -151,5 +151,9 @@ def likelihood_ratios(
     if tested:
         result = LIKELIHOOD_RATIO.between(*scores.neighbours(), first.estimates.nobs)
         columns["Pr(Chi)"] = Format.NUMBER, pairs.tested(result).p
-    heading = [f"Likelihood ratio tests of {models}", "", response_line(first.recipe.formula)]
+    heading: list[Part] = [
+        f"Likelihood ratio tests of {models}",
+        "",
+        response_line(first.recipe.formula),
+    ]
     return _MassTable(numbers, columns, heading, pairs.notes(), digits=7)

@@ -27,17 +27,18 @@ from regformula.protocols.kind import Columns, Fit
 from regformula.protocols.nested_tests import LIKELIHOOD_RATIO, Dispersion, F, Result, Test
 from regformula.protocols.scores import Scores
 from regformula.tables.cells import Format
-from regformula.tables.table import Table
+from regformula.tables.table import Part, Reworded, Table
 
 _TYPES = {"2": "II", "II": "II", "3": "III", "III": "III"}
 KNOWN_SHAPE = "As in R, these tests hold theta fixed. drop1() and lrtest() estimate it anew."
 
 
-def response_line(formula: Formula, cutoff: int = 500) -> str:
+def response_line(formula: Formula, cutoff: int = 500) -> Reworded:
     """Name the response in the heading of a table, broken where R breaks it."""
     node = formula.response
     lines = [node.name] if isinstance(node, Name) else deparse_lines(node, cutoff)
-    return "\n".join(f"Response: {line}" for line in lines)
+    console = "\n".join(f"Response: {line}" for line in lines)
+    return Reworded(console, page=f"Response: {' '.join(lines)}")
 
 
 @public
@@ -101,7 +102,7 @@ def Anova(
     return tables[name](inner, numeral, notes)
 
 
-def _heading(fit: Fit, numeral: str) -> list[str]:
+def _heading(fit: Fit, numeral: str) -> list[Part]:
     title = f"Analysis of Deviance Table (Type {numeral} tests)"
     return [title, "", response_line(fit.recipe.formula)]
 
@@ -215,7 +216,11 @@ def _variance_table(fit: Fit, numeral: str, notes: Sequence[str]) -> Table:
         labels, sums = [INTERCEPT, *labels], np.append((t * estimates.dispersion.sigma) ** 2, sums)
         result = result._replace(gain=np.append(t**2, result.gain), df=np.append(1, result.df))
     columns = _f_columns(_Refitted(labels, result, sums), estimates.deviance, df)
-    heading = [f"Anova Table (Type {numeral} tests)", "", response_line(fit.recipe.formula, 60)]
+    heading: list[Part] = [
+        f"Anova Table (Type {numeral} tests)",
+        "",
+        response_line(fit.recipe.formula, 60),
+    ]
     return Table([*labels, "Residuals"], columns, heading, notes)
 
 

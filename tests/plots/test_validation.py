@@ -70,6 +70,16 @@ def test_hazards_show_how_far_a_model_overstates_them(strength):
     assert np.all((low < predicted) & (predicted < high)) == (strength == 1)
 
 
+def test_each_stratum_keeps_its_own_baseline():
+    data = survival_times(0, 1)
+    fits = (
+        rf.coxph("Surv(time, event) ~ x + strata(g)", each)
+        for each in (data, data.assign(time=data.time * 100.0**data.g))
+    )
+    plain, stretched = (drawn(rf.plot(rf.validate(fit, rf.kfold(2))).axes[0]) for fit in fits)
+    np.testing.assert_allclose(stretched, plain, atol=1e-3)
+
+
 def test_size_shows_the_honest_errors(cars):
     result = rf.validate(rf.best_subsets("mpg ~ wt + hp + qsec", cars), rf.kfold(4))
     table = result.by_size()

@@ -91,6 +91,12 @@ def test_only_the_console_breaks_a_formula(result):
     assert whole.replace("_", r"\_") in result.to_markdown()
 
 
+def test_a_long_response_is_named_once_on_a_page(cars):
+    response = "log(" + " + ".join(["mpg", "disp", "qsec", "drat"] * 4) + ")"
+    table = rf.anova(rf.lm(f"{response} ~ wt", cars))
+    assert str(table).count("Response:") == 2 and f"Response: {response}" in table.to_html()
+
+
 def test_a_table_that_the_console_splits_is_whole_on_a_page(cars):
     fits = rf.lm("mpg ~ wt", cars), rf.lm("mpg ~ wt + hp", cars)
     result = rf.compare(*fits, validation=rf.kfold(3))

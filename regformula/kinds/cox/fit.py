@@ -246,7 +246,7 @@ class CoxFit(LikelihoodFit):
             tests[-1] += f",   Robust = {_rounded(robust, 2)}  {p_text(robust)}"
             tests += [
                 "",
-                "  (Note: the likelihood ratio and score tests assume independence of",
+                "  (Note: the likelihood ratio and score tests assume independence of\n"
                 "     observations within a cluster, the Wald and robust score tests do not).",
             ]
         else:

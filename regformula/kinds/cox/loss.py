@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from regformula.design.coding import strata_of
+from regformula.design.coding import cell_name, strata_of
 from regformula.design.rows import Frame
 from regformula.kinds.cox.estimates import Strata
 from regformula.kinds.cox.likelihood import PartialLikelihood, Ties, stratum_numbers, times_of
@@ -80,11 +80,13 @@ class CoxLoss(Loss):
 
     def predictions(self, part: HeldOut) -> dict[str, Numbers]:
         starts, stops = times_of(part.rows)
+        labels = _strata(part.predictor, part.rows)
         return {
             "observed": part.rows.y,
             "predicted": _from_reference(part),
             **({"start": starts} if np.isfinite(starts[0]) else {}),
             "time": stops,
+            **({"stratum": _stratum_names(part.rows, labels)} if labels else {}),
         }
 
     def further_measures(self, tested: Tested, refit: Refit) -> dict[str, float]:
@@ -111,6 +113,11 @@ class CoxLoss(Loss):
 
 def _strata(predictor: Predictor, frame: Frame) -> tuple[str, ...]:
     return strata_of((block.term for block in predictor.blocks), frame.codings)
+
+
+def _stratum_names(rows: Frame, labels: Sequence[str]) -> np.ndarray:
+    cells, numbers = np.unique(rows.cells(labels), return_inverse=True)
+    return np.take([cell_name(labels, rows.codings, cell) for cell in cells], numbers)
 
 
 def _columns(part: HeldOut) -> tuple[np.ndarray, ...]:

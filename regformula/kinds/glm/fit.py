@@ -13,7 +13,7 @@ from regformula.kinds.glm.problem import Problem
 from regformula.kinds.glm.results import glm_warning
 from regformula.kinds.mean.checks import checks_of_mean, checks_of_squares, powers
 from regformula.kinds.mean.fit import MeanFit, RowValues
-from regformula.kinds.mean.panels import four_panels
+from regformula.kinds.mean.panels import mean_panels
 from regformula.kinds.printing import call_text, missingness_lines
 from regformula.kinds.problems import near_aliasing
 from regformula.language.syntax import Call, Constant, Expression
@@ -155,7 +155,7 @@ class GlmFit(MeanFit):
         return Check("Link test", result.statistic, result.df, result.p, finding)
 
     def panels(self) -> list[Panel]:
-        return four_panels(self, normal_errors=False)
+        return mean_panels(self, normal_errors=False)
 
     def _call(self) -> str:
         order = "formula family data weights subset na.action start offset control contrasts"

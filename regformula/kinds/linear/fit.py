@@ -11,7 +11,7 @@ from regformula.design.rows import Frame, require_fixed_order
 from regformula.kinds.anova_tables import VARIANCE
 from regformula.kinds.mean.checks import checks_of_mean, checks_of_squares
 from regformula.kinds.mean.fit import MeanFit, RowValues
-from regformula.kinds.mean.panels import four_panels
+from regformula.kinds.mean.panels import mean_panels
 from regformula.kinds.printing import call_text, missingness_lines
 from regformula.kinds.problems import near_aliasing
 from regformula.models.marginal import response_line
@@ -78,7 +78,7 @@ class LinearFit(MeanFit):
         return checks_of_mean(self, partial(checks_of_squares, self))
 
     def panels(self) -> list[Panel]:
-        return four_panels(self, normal_errors=True)
+        return mean_panels(self, normal_errors=True)
 
     def variance_rows(self) -> tuple[list[str], Columns]:
         """Give the analysis of variance, in which each term joins those before it."""

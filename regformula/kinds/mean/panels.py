@@ -12,7 +12,7 @@ from regformula.numerics.arrays import Numbers
 from regformula.protocols.views import Panel
 
 
-def four_panels(fit: MeanFit, *, normal_errors: bool) -> list[Panel]:
+def mean_panels(fit: MeanFit, *, normal_errors: bool) -> list[Panel]:
     """Give the panels of `lm`, or else those of `glm`."""
     influence, eta = Influence(fit), fit.linear_predictor
     standard, pearson = influence.standardized(), influence.standardized("pearson")
