@@ -9,6 +9,7 @@ from regformula.boundary import public
 from regformula.design.new_data import bind_new, new_source
 from regformula.errors import ArgumentError, one_of
 from regformula.language.syntax import names_in
+from regformula.models.combined import Combined
 from regformula.models.covariance import VcovLike, titled, with_vcov
 from regformula.models.intervals import confint
 from regformula.models.model import Model, fit_of
@@ -39,7 +40,7 @@ def coefficient_tests(fit: Fit) -> pd.DataFrame:
 
 @public
 def tidy(
-    fit: Model | Table,
+    fit: Model | Table | Combined,
     conf_int: bool = False,
     conf_level: float = 0.95,
     exponentiate: bool = False,
@@ -50,7 +51,7 @@ def tidy(
 
     Parameters
     ----------
-    fit : Model or Table
+    fit : Model, Table or Average
     conf_int : bool
         Adds `conf_low` and `conf_high`, at `conf_level`.
     conf_level : float
@@ -68,6 +69,10 @@ def tidy(
         if vcov is not None:
             raise ArgumentError("`vcov` is for a model. Give it to the call that made this table.")
         return _tidy_table(fit)
+    if isinstance(fit, Combined):
+        if vcov is not None:
+            raise ArgumentError("`vcov` is for one model, not an average.")
+        return fit.tidy(conf_int, conf_level, exponentiate)
     fit_of(fit, "tidy")
     fit = with_vcov(fit, vcov)
     inner = fit._fit

@@ -9,6 +9,7 @@ import pandas as pd
 
 from regformula.boundary import public
 from regformula.errors import ArgumentError, listing, probability, suggestion, warn
+from regformula.models.combined import Combined
 from regformula.models.covariance import VcovLike, titled, with_vcov
 from regformula.models.model import Model, fit_of
 from regformula.models.neighbours import CLEARLY_LOWER
@@ -23,7 +24,7 @@ _STEPS = 9
 
 @public
 def confint(
-    fit: Model,
+    fit: Model | Combined,
     parm: str | Iterable[str] | None = None,
     level: float = 0.95,
     *,
@@ -36,7 +37,7 @@ def confint(
 
     Parameters
     ----------
-    fit : Model
+    fit : Model or Average
     parm : str or list of str, optional
         The coefficients' names. All by default.
     level : float
@@ -49,6 +50,10 @@ def confint(
         2.5 %  97.5 %
     wt -6.486  -4.203
     """
+    if isinstance(fit, Combined):
+        if vcov is not None:
+            raise ArgumentError("`vcov` is for one model, not an average.")
+        return fit.confint(parm, level)
     fit_of(fit, "confint")
     inner, level = with_vcov(fit, vcov)._fit, probability("level", level)
     chosen = inner.coefficient_places if parm is None else _places(inner, parm)

@@ -14,11 +14,13 @@ _MOST_TILES = 40
 HELD_OUT_TITLES = {"rmse": "Validation RMSE", "cv_deviance": "Held-out deviance"}
 
 
-def path(canvas: Canvas, moves: Sequence[str], criterion: Shown, title: str) -> None:
+def path(
+    canvas: Canvas, moves: Sequence[str], criterion: Shown, title: str, best: int = -1
+) -> None:
     steps, values = ["start", *moves], criterion.values
     axes = canvas.rows(steps, 6)
     axes.plot(values, range(len(steps)), "o-", color=INK, markersize=4)
-    axes.plot(values[-1], len(steps) - 1, "o", color=ACCENT, markersize=8)
+    axes.plot(values[best], range(len(steps))[best], "o", color=ACCENT, markersize=8)
     axes.grid(axis="y", color=FAINT, alpha=0.25)
     axes.set(xlabel=criterion.heading, title=title)
 
@@ -28,7 +30,7 @@ def _criterion(outcome: Outcome) -> Shown:
     criterion, scorer, scores = outcome.run.criterion, outcome.run.scorer, outcome.trail.scores
     if criterion.needs_folds:
         return _validation(outcome)
-    if not scorer.kind.has_likelihood:
+    if not (scorer.kind.has_likelihood or criterion.gives_weights):
         return Shown("Deviance", scores.deviance)
     shown = criterion.shown(scorer, scores)
     title = criterion.title[0].upper() + criterion.title[1:]
@@ -41,7 +43,7 @@ def _validation(outcome: Outcome) -> Shown:
 
 
 def selection_path(canvas: Canvas, outcome: Outcome) -> None:
-    path(canvas, outcome.trail.moves or [], _criterion(outcome), outcome.title)
+    path(canvas, outcome.trail.moves or [], _criterion(outcome), outcome.title, outcome.trail.best)
 
 
 def tiles(canvas: Canvas, outcome: Outcome) -> None:
