@@ -40,7 +40,7 @@ from regformula.models.accessors import (
 from regformula.models.anova import anova, lrtest
 from regformula.models.broom import augment, glance, tidy
 from regformula.models.clusters import clustered
-from regformula.models.coefficient_table import coefficient_table
+from regformula.models.coefficient_table import CoefficientTable, coefficient_table
 from regformula.models.collinearity import vif
 from regformula.models.diagnose import diagnose
 from regformula.models.fitting import update
@@ -78,8 +78,9 @@ from regformula.numerics.families import (
 from regformula.plots.plot import plot
 from regformula.reading import read_model
 from regformula.selection.compare import Comparison, compare
+from regformula.selection.ranking import Ranking
 from regformula.selection.select import best_subsets, select
-from regformula.selection.selection import Selection
+from regformula.selection.selection import SearchInterrupted, Selection
 from regformula.selection.single_terms import add1, drop1
 from regformula.selection.step import step, stepAIC
 from regformula.tables.table import Table
@@ -95,6 +96,7 @@ __all__ = [
     "Anova",
     "ArgumentError",
     "Average",
+    "CoefficientTable",
     "Comparison",
     "CoxModel",
     "DataError",
@@ -110,9 +112,11 @@ __all__ = [
     "MultinomialModel",
     "NegativeBinomialModel",
     "OrdinalModel",
+    "Ranking",
     "RegformulaError",
     "RegformulaWarning",
     "Scheme",
+    "SearchInterrupted",
     "Selection",
     "Stability",
     "Summary",

@@ -80,6 +80,4 @@ def _model(record: Record, env: Mapping[str, object]) -> Model:
     except (TypeError, ValueError, OverflowError, Unusable) as error:
         # A part has the right form, and a value that the thing it describes cannot have.
         raise Damaged(str(error).rstrip(".")) from None
-    model = _KINDS[of_kind](fit, Origin(None) if record.flag("selected") else None)
-    model._saved_warnings = record.texts("warnings")
-    return model
+    return _KINDS[of_kind](fit, Origin(None) if record.flag("selected") else None)

@@ -12,7 +12,8 @@ TYPED = {
     "Model": """
         lm("y ~ x", d); glm("y ~ x", d, "binomial"); glm("y ~ x", d, binomial); update(fit)
         glm("y ~ x", d, Gamma("log")); step(fit); stepAIC(fit); select("y ~ .", d).best
-        best_subsets(fit, criterion="bic").models[0]; compare(fit, fit).models[0]""",
+        best_subsets(fit, criterion="bic").models[0]; compare(fit, fit).models[0]
+        read_model("a.json"); step(fit, criterion="p", vcov="HC3")""",
     "OrdinalModel": """polr("y ~ x", d); step(ordinal); update(ordinal); select(ordinal).best""",
     "NegativeBinomialModel": """glm_nb("y ~ x", d, link="sqrt"); step(counts)""",
     "MultinomialModel": """multinom("y ~ x", d); best_subsets(nominal).best""",
@@ -40,12 +41,15 @@ TYPED = {
     "Table": """
         AIC(fit, fit); anova(fit); Anova(fit); lrtest(fit); drop1(fit, test="F"); add1(fit, "~ x")
         Anova(fit, 3, test_statistic="Wald"); anova(fit, test="Rao"); drop1(fit, test="Rao")
-        diagnose(fit); selective(fit); compare(fit).coefficient_table()""",
+        diagnose(fit); selective(fit); coeftest(fit, "HC1"); waldtest(fit, "x", vcov=vcovHC)
+        linearHypothesis(fit, ["a = b"], vcov=clustered("g")); Anova(fit, vcov=vcovCL(fit, "g"))""",
+    "CoefficientTable": """compare(fit).coefficient_table(); coefficient_table({"a": fit})""",
+    "Ranking": "select(fit).ranking(4); compare([fit, fit]).ranking()",
     "Summary": """
         summary(fit); summary(aov("y ~ x", d), correlation=True); fit.summary(dispersion=2)
         summary(glm("y ~ x", d, quasi("log", "mu"), start=[1, 0], control=dict(maxit=50)))
         summary(glm("y ~ x", d, negative_binomial(2, "sqrt")), dispersion=1)""",
-    "Scheme": "kfold(); holdout(); folds('g')",
+    "Scheme": "kfold(); holdout(); folds('g'); bootstrap()",
     "Family": "gaussian(); poisson(); inverse_gaussian(); quasibinomial(); quasipoisson()",
     "Figure": "plot(fit)",
 }
@@ -57,7 +61,8 @@ REJECTED = """
     summary(fit).r_sqared; fit.rsquared; fit.zeta; select(fit, criterion="bicc")
     select("y ~ .", d, method="bakward"); best_subsets(fit, criterion="p"); glm("y ~ x", d, "logit")
     step(fit, direction="up"); predict(fit, type="prob"); anova(fit, test="G"); binomial("logistic")
-    polr("y ~ x", d, method="logit"); summary(d); select(fit, weights="w")"""
+    polr("y ~ x", d, method="logit"); summary(d); select(fit, weights="w")
+    vcovHC(fit, "HC5"); summary(fit, vcov="robust")"""
 OPENING = """from typing import Any, assert_type
 import pandas as pd
 from matplotlib.figure import Figure

@@ -9,20 +9,23 @@ from regformula.design.rows import Frame
 from regformula.errors import DataError, counted
 from regformula.frames.columns import read_python
 from regformula.frames.screening import missing_column_hint
-from regformula.frames.source import aligned
+from regformula.frames.source import Source, aligned
 from regformula.language.times import Times
 from regformula.language.values import Matrix, Value, as_categories
 
 
-def read_groups(groups: Any, frame: Frame, name: str) -> np.ndarray:
+def read_labels(groups: Any, source: Source, name: str) -> Value:
     """Read the argument `name`, which names a column or has a label for each row."""
-    source = frame.source
     if not isinstance(groups, str):
-        return group_codes(read_python(aligned(groups, source, name), name), frame, name)
+        return read_python(aligned(groups, source, name), name)
     if groups not in source:
         hint = missing_column_hint(groups, source)
         raise DataError(f"No column {groups!r} in the data, for `{name}`.{hint}")
-    return group_codes(source.read(groups), frame, name)
+    return source.read(groups)
+
+
+def read_groups(groups: Any, frame: Frame, name: str) -> np.ndarray:
+    return group_codes(read_labels(groups, frame.source, name), frame, name)
 
 
 def group_codes(labels: Value, frame: Frame, name: str) -> np.ndarray:

@@ -10,8 +10,10 @@ import numpy as np
 import pandas as pd
 
 from regformula.design.coding import Block, Coding
-from regformula.design.rows import Frame
+from regformula.design.design import Design
+from regformula.design.rows import Frame, Inputs
 from regformula.errors import RegformulaError
+from regformula.language.terms import Formula
 from regformula.protocols.kind import Fit
 from regformula.protocols.loss import HeldOut, Loss, Measures, Predictor, Tested
 from regformula.protocols.scorer import Fold
@@ -109,6 +111,11 @@ def further_measures(fit: Fit, tested: Tested) -> Findings:
     return fit.kind.loss.further_measures(tested, partial(_slope_on, fit))
 
 
+def design_on(fit: Fit, formula: Formula, rows: Frame) -> Design:
+    """Set a fit's kind on other rows. The fit need have none of its own."""
+    return Design(formula, Inputs(rows.source, fit.kind, "data"), rows)
+
+
 def _slope_on(fit: Fit, parts: Sequence[tuple[Frame, np.ndarray]]) -> float:
     """Fit the model's kind to the parts' rows together, with a constant and their one column."""
     frames, column = [rows for rows, _ in parts], np.concatenate([each for _, each in parts])
@@ -125,7 +132,7 @@ def _slope_on(fit: Fit, parts: Sequence[tuple[Frame, np.ndarray]]) -> float:
         trials=None,
         times=None,
     )
-    design = replace(fit.design, formula=replace(fit.design.formula, intercept=True), rows=pooled)
+    design = design_on(fit, replace(fit.recipe.formula, intercept=True), pooled)
     blocks = [Block((_COLUMN,))]
     try:
         estimates = fit.kind.scorer(design, blocks).estimates(blocks)

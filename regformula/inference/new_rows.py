@@ -15,6 +15,7 @@ from regformula.frames.source import Source
 from regformula.inference.assessment import (
     Assessment,
     Findings,
+    design_on,
     further_measures,
     of_one_model,
     prediction_frame,
@@ -32,9 +33,7 @@ class OnNewRows(Assessment):
         notes = [f"Left out {counted(lost, 'new row')} with no response or prediction."]
         heading = [f"Validation on {counted(frame.n, 'new row')}"]
         super().__init__(fit, frame.n, heading, notes if lost else [])
-        sums = fit.design.rows.map(lambda old: (old.prior_weights @ old.y, old.prior_weights.sum()))
-        total, weight = np.sum(sums, axis=0)
-        baseline = Baseline(total / weight, float(np.abs(frame.y).mean()) or 1.0)
+        baseline = Baseline(fit.response_mean, float(np.abs(frame.y).mean()) or 1.0)
         predictor = fit.estimates.predictor(fit.recipe.blocks, None)
         self._part = HeldOut(frame, predictor, baseline, np.arange(frame.n))
         self._loss = fit.kind.loss
@@ -51,12 +50,13 @@ class OnNewRows(Assessment):
     @cached_property
     def standard_error(self) -> float:
         rows = self._part.rows
-        design = replace(self.fit.design, rows=rows)
+        design = design_on(self.fit, self.fit.recipe.formula, rows)
         units = Units.of(rows.n, observation_counts(design), matched_sets(design))
         return float(influence_on(Parts([self._part]), self._loss, units).standard_errors[0])
 
     def predictions(self) -> pd.DataFrame:
-        baseline = self._part.baseline._replace(training=self.fit.design.rows)
+        training = self.fit.design.rows if self._loss.needs_training else None
+        baseline = self._part.baseline._replace(training=training)
         return prediction_frame(Parts([self._part._replace(baseline=baseline)]), self._loss)
 
 

@@ -16,7 +16,6 @@ from regformula.inference.optimism import Bootstrapping, Corrected, Made
 from regformula.language.terms import Formula, term_label
 from regformula.protocols.kind import Fit
 from regformula.protocols.loss import Predictor
-from regformula.selection.criteria import ranked
 from regformula.selection.repeat import Repeater, Take, Trained
 from regformula.selection.run import Run
 from regformula.selection.scope import Candidate
@@ -130,14 +129,10 @@ def remaker(fit: Fit, design: Design, scheme: Scheme) -> Remaker:
 
 def _each_size(run: Run) -> dict[int, Candidate]:
     """Give the best subset of each size, or the best of each size on the whole of a path."""
-    method, scorer, criterion = run.search.method, run.scorer, run.criterion
-    if not isinstance(method, Stepwise):
-        return method.best_of_each_size(scorer, criterion)
-    if not run.search.is_wide:
+    method = run.search.method
+    if isinstance(method, Stepwise) and not run.search.is_wide:
         method = replace(method, stop=False)
-    trail = method.search(scorer, criterion, quiet=True)
-    best_last = ranked(criterion.value(trail.scores), criterion.tolerance)[::-1]
-    return {len(trail.models[i]): trail.models[i] for i in best_last}
+    return method.best_of_each_size(run.scorer, run.criterion)
 
 
 def _inclusion(formula: Formula, predictors: Iterable[Predictor]) -> "pd.Series[float]":

@@ -206,7 +206,7 @@ class Multinomial(LikelihoodKind):
 
     def restored(self, stored: Stored) -> Fit:
         estimates = _MultinomialEstimates.restored(stored)
-        return _MultinomialFit(self, stored.recipe, estimates, NO_DATA, NO_DATA)
+        return _MultinomialFit(self, stored.recipe, estimates, stored.remembered, NO_DATA)
 
     def shared_with(self, other: Kind) -> Kind | None:
         return self if isinstance(other, Multinomial) else None

@@ -431,7 +431,7 @@ class Ordinal(LikelihoodKind):
     def restored(self, stored: Stored) -> Fit:
         n_thresholds = len(stored.recipe.encoding.classes) - 1
         estimates = _OrdinalEstimates.restored(stored, n_thresholds, method=self.method)
-        return _OrdinalFit(self, stored.recipe, estimates, NO_DATA, NO_DATA)
+        return _OrdinalFit(self, stored.recipe, estimates, stored.remembered, NO_DATA)
 
     def shared_with(self, other: Kind) -> Kind | None:
         return self if isinstance(other, Ordinal) and other.method == self.method else None

@@ -42,11 +42,19 @@ def read_covariance(model: _HasFit, vcov: VcovLike) -> Covariance:
         return by_row(fit, hc_type(vcov, "vcov"))
     if isinstance(vcov, Clustered):
         return vcov._covariance(fit)
+    return _of_matrix(fit, vcov(model) if callable(vcov) else vcov, vcov_name(vcov))
+
+
+def vcov_name(vcov: VcovLike) -> str:
+    """Say what a covariance is, before it is worked out."""
+    if isinstance(vcov, str):
+        return vcov
+    if isinstance(vcov, Clustered):
+        return f"clustered by {' and '.join(vcov._codes or ())}"
     if not callable(vcov):
-        return _of_matrix(fit, vcov, "the matrix supplied")
+        return "the matrix supplied"
     name = getattr(vcov, "__name__", "")
-    source = f"{name}()" if name.isidentifier() else "the function supplied"
-    return _of_matrix(fit, vcov(model), f"from {source}")
+    return f"from {name}()" if name.isidentifier() else "from the function supplied"
 
 
 def with_covariance(fit: Fit, covariance: Covariance) -> Fit:

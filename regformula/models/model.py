@@ -29,8 +29,6 @@ class Model(Report, Predicting):
     def __init__(self, fit: Fit, origin: Provenance | None = None) -> None:
         self._fit, self._origin = fit, origin
         self._path: Table | None = None
-        # For a model that was read from a file, what its fit had warned of.
-        self._saved_warnings: Sequence[str] = ()
 
     @property
     def formula(self) -> str:
@@ -140,9 +138,7 @@ class Model(Report, Predicting):
         vcov : optional
             As for `coeftest`. The saved model's errors and intervals then go by that covariance.
         """
-        fit = with_vcov(self, vcov)._fit
-        warnings = fit.problems() if fit.has_rows else self._saved_warnings
-        save_fit(fit, path, is_selected=self._origin is not None, warnings=warnings)
+        save_fit(with_vcov(self, vcov)._fit, path, is_selected=self._origin is not None)
 
     def to_frame(self) -> pd.DataFrame:
         """Give the coefficient table."""
@@ -157,11 +153,11 @@ class Model(Report, Predicting):
         return [] if self._origin is None else [self._origin.p_value_note]
 
     def _summary_notes(self) -> list[str]:
-        return [*self._saved_warnings, *self._search_notes, *self._refit_notes]
+        return self._search_notes + self._refit_notes
 
     def _parts(self) -> list[Part]:
         if not self._fit.has_rows:
-            return printed_without_rows(self._fit, self._saved_warnings)
+            return printed_without_rows(self._fit)
         return self._fit.printed(self._refit_notes)
 
     @property

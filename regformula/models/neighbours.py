@@ -70,8 +70,8 @@ class Neighbours(NamedTuple):
         ]
 
     def notes(self) -> list[str]:
-        return [not_nested(i) for i, nested in enumerate(self.nested, 1) if not nested]
+        return [not_nested(i, i + 1) for i, nested in enumerate(self.nested, 1) if not nested]
 
 
-def not_nested(first: int) -> str:
-    return f"Models {first} and {first + 1} are not nested, so no test applies. Compare their AIC."
+def not_nested(first: object, second: object) -> str:
+    return f"Models {first} and {second} are not nested, so no test applies. Compare their AIC."

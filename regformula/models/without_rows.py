@@ -17,9 +17,9 @@ def _heading(fit: Fit) -> list[Part]:
     ]
 
 
-def printed_without_rows(fit: Fit, notes: Sequence[str]) -> list[Part]:
+def printed_without_rows(fit: Fit) -> list[Part]:
     values = [Vector.of(fit.names, fit.estimates.values, 4, gap=2)] if fit.names else []
-    return [*_heading(fit), *values, *note_lines(notes), ""]
+    return [*_heading(fit), *values, *note_lines(fit.remembered.warnings), ""]
 
 
 def summarised_without_rows(fit: Fit, notes: Sequence[str]) -> list[Part]:
@@ -34,6 +34,6 @@ def summarised_without_rows(fit: Fit, notes: Sequence[str]) -> list[Part]:
         *(fit.coefficient_table()._parts() if fit.names else []),
         "",
         ",  ".join(f"{name}: {format_number(value, 5)}" for name, value in measures.items()),
-        *note_lines(notes),
+        *note_lines([*fit.remembered.warnings, *notes]),
         "",
     ]

@@ -48,6 +48,13 @@ class _NoData:
 NO_DATA: Any = _NoData()
 
 
+class Remembered(NamedTuple):
+    """What a saved model knows of its rows."""
+
+    response_mean: float
+    warnings: tuple[str, ...]
+
+
 class Stored(NamedTuple):
     """A saved model, checked as far as all kinds are alike."""
 
@@ -58,6 +65,7 @@ class Stored(NamedTuple):
     fields: dict[str, Any]
     # What `Estimates.particulars` gave.
     particulars: Record
+    remembered: Remembered
 
 
 class Kind(Traits):
@@ -85,7 +93,7 @@ class Kind(Traits):
 
     @abstractmethod
     def restored(self, stored: Stored) -> Fit:
-        """Make the fit of a saved model, with `NO_DATA` for all that has rows."""
+        """Make the fit of a saved model, with `NO_DATA` for each part that has a value by row."""
 
     def shared_with(self, other: Kind) -> Kind | None:
         """Give the kind as which models of both are judged, or None if they have none."""
@@ -126,17 +134,30 @@ class Fit(ABC):
     kind: Kind
     recipe: Recipe
     estimates: Estimates
-    _design: Design
+    _design: Design | Remembered
 
     @property
     def has_rows(self) -> bool:
-        return not isinstance(self._design, _NoData)
+        return isinstance(self._design, Design)
 
     @property
     def design(self) -> Design:
-        if not self.has_rows:
+        if isinstance(self._design, Remembered):
             raise _no_rows()
         return self._design
+
+    @property
+    def response_mean(self) -> float:
+        if isinstance(self._design, Remembered):
+            return self._design.response_mean
+        sums = self._design.rows.map(lambda p: (p.prior_weights @ p.y, p.prior_weights.sum()))
+        return float(np.divide(*np.sum(sums, axis=0)))
+
+    @property
+    def remembered(self) -> Remembered:
+        if isinstance(self._design, Remembered):
+            return self._design
+        return Remembered(self.response_mean, tuple(self.problems()))
 
     @cached_property
     def parameters(self) -> list[Parameter]:

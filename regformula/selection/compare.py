@@ -15,6 +15,7 @@ from regformula.models.common_rows import check_comparable, on_common_rows, refi
 from regformula.models.covariance import VcovLike
 from regformula.models.influence import PRESS
 from regformula.models.model import M, Model, fits_of
+from regformula.models.neighbours import not_nested
 from regformula.models.nesting import nested_neighbours
 from regformula.models.table_rows import Omission
 from regformula.models.table_statistics import StatisticName
@@ -22,7 +23,7 @@ from regformula.protocols.kind import Fit
 from regformula.protocols.loss import Measures, held_out_column
 from regformula.protocols.scores import Scores
 from regformula.selection.criteria import Aic, Criterion, CrossValidation, Press
-from regformula.selection.measure_tables import measure_heading, measure_tables
+from regformula.selection.measure_tables import measure_heading, measure_tables, preference_lines
 from regformula.selection.measures import (
     fit_measures,
     held_out_measures,
@@ -236,7 +237,7 @@ class Comparison(Report, Generic[M]):  # noqa: UP046
         before, own = self._mentions[i - 1 : i + 1]
         pair = f"{before} and {own}"
         if not self._nested[i - 1]:
-            return f"Models {pair} are not nested, so no test applies. Compare their AIC."
+            return not_nested(before, own)
         if caveat := self._kind.ratio_caveat(self._fits[0].design.rows):
             return f"Models {pair} are not tested. {caveat}"
         if np.isnan(p) and ranks[i] == ranks[i - 1]:
@@ -265,14 +266,6 @@ class Comparison(Report, Generic[M]):  # noqa: UP046
         labels = [self._labels[i] for i in others]
         return Table(labels, columns, ["", title], digits=4, missing="NA")._parts()
 
-    def _preference_lines(self) -> list[Part]:
-        lines = [
-            f"  Model {label}: {', '.join(titles)}"
-            for i, label in enumerate(self._mentions)
-            if (titles := [each.title for each, chosen in self._choices.items() if chosen == i])
-        ]
-        return ["", "Preferred, among these models:", *lines] if lines else []
-
     def _parts(self) -> list[Part]:
         count, validation = len(self.models), self._validation
         parts: list[Part] = ["Comparison of models", ""]
@@ -291,7 +284,7 @@ class Comparison(Report, Generic[M]):  # noqa: UP046
             *self._search_notes("criteria and tests are"),
             *self._scale_notes(),
         ]
-        return parts + self._preference_lines() + note_lines(notes)
+        return parts + preference_lines(self._choices, self._mentions) + note_lines(notes)
 
 
 def _plus(shift: float) -> str:

@@ -1,6 +1,7 @@
 """What a search prefers. A criterion gives each move a key; the lowest wins if it is below zero."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import ClassVar, Literal, NamedTuple, Self
 
@@ -19,14 +20,17 @@ from regformula.errors import (
     warn,
 )
 from regformula.kinds.glm.overdispersion import can_be_overdispersed, overdispersion
+from regformula.models.covariance import VcovLike, vcov_name
 from regformula.models.likelihood import small_sample_penalty
 from regformula.numerics.arrays import Numbers
+from regformula.protocols.kind import Kind
 from regformula.protocols.loss import Loss, Measures, held_out_column
-from regformula.protocols.nested_tests import F, Test
+from regformula.protocols.nested_tests import F, Result, Test
 from regformula.protocols.scorer import Scorer
 from regformula.protocols.scores import Scores
 from regformula.protocols.traits import Traits
-from regformula.selection.scope import Scope
+from regformula.selection.scope import Candidate, Scope
+from regformula.selection.wald_moves import WaldMoves, vcov_for_search
 from regformula.tables.cells import Format
 
 type InformationName = Literal["aic", "aicc", "bic", "ebic", "qaic", "qaicc"]
@@ -87,6 +91,18 @@ class Criterion(ABC):
         values = self.value(after)
         return np.where(allowed & ~np.isnan(values), values - self.value(before), np.inf)
 
+    def fitting(self, kind: Kind, design: Design, scope: Scope, scorer: Scorer) -> Self:
+        """Take in what it needs to fit models in full, if their scores are not enough."""
+        return self
+
+    def tests_of(self, model: Candidate, terms: Sequence[int]) -> Result | None:
+        """Test moving each of some terms, if that takes more than scores."""
+        return None
+
+    def given_tests(self, tests: Result | None) -> Self:
+        """Give the criterion for a round, with what `tests_of` gave."""
+        return self
+
     def thresholds(self, adding: np.ndarray) -> np.ndarray | None:
         """Give the p-value that decides each move, if moves are tested."""
         return None
@@ -106,6 +122,10 @@ class Criterion(ABC):
     @property
     def by_prediction(self) -> bool:
         return self.needs_press or self.needs_folds
+
+    @property
+    def is_robust(self) -> bool:
+        return False
 
     @property
     def description(self) -> str:
@@ -429,10 +449,14 @@ class PRule(Aic):
     def on(self, scorer: Scorer, scope: Scope) -> Self:
         return replace(self.sized(scorer), test=scorer.kind.tests.p_rule)
 
+    def _result(self, before: Scores, after: Scores) -> Result:
+        return self.test.of_moves(before, after, self.n)
+
     def keys(
         self, before: Scores, after: Scores, adding: np.ndarray, allowed: Numbers = True
     ) -> Numbers:
-        log_p = self.test.log_p(self.test.of_moves(before, after, self.n))
+        result = self._result(before, after)
+        log_p = result.test.log_p(result)
         keys = np.where(adding, log_p - np.log(self.enter), np.log(self.remove) - log_p)
         keys = np.where(allowed & ~np.isnan(keys), keys, np.inf)
         # A term leaves whenever one can, and only otherwise does one enter.
@@ -451,6 +475,53 @@ class PRule(Aic):
     @classmethod
     def in_report(cls, measures: Measures, loss: Loss, n: float) -> None:
         return None
+
+
+@dataclass(frozen=True, eq=False)
+class RobustPRule(PRule):
+    """Goes by Wald's tests with a robust covariance."""
+
+    vcov: VcovLike = "HC3"
+    moves: WaldMoves | None = None
+    tests: Result | None = None
+
+    @property
+    def is_robust(self) -> bool:
+        return True
+
+    @property
+    def notes(self) -> list[str]:
+        return [f"Moves are tested by Wald's test. Covariance: {vcov_name(self.vcov)}."]
+
+    def check(self, kind: Traits, design: Design) -> None:
+        """Wald's tests hold where the likelihood ratio does not."""
+
+    def fitting(self, kind: Kind, design: Design, scope: Scope, scorer: Scorer) -> Self:
+        return replace(self, moves=WaldMoves(kind, design, scope, scorer, self.vcov))
+
+    def tests_of(self, model: Candidate, terms: Sequence[int]) -> Result | None:
+        return None if self.moves is None else self.moves(model, terms)
+
+    def given_tests(self, tests: Result | None) -> Self:
+        return replace(self, tests=tests)
+
+    def _result(self, before: Scores, after: Scores) -> Result:
+        assert self.tests is not None
+        return self.tests
+
+
+def with_robust_tests(criterion: Criterion, vcov: VcovLike | None, design: Design) -> Criterion:
+    """Read a search's `vcov`."""
+    if vcov is None:
+        return criterion
+    if not isinstance(criterion, PRule):
+        raise ArgumentError(
+            f"`vcov` changes tests, and {criterion.title} makes none. Add criterion='p', or give "
+            "`vcov` to summary() of the result."
+        )
+    return RobustPRule(
+        enter=criterion.enter, remove=criterion.remove, vcov=vcov_for_search(vcov, design)
+    )
 
 
 CRITERIA: dict[str, type[Criterion]] = {

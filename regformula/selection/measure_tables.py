@@ -41,6 +41,7 @@ _HEADINGS = {
     "r2_pred": _Heading("Pred.R2", Format.STATISTIC),
     "f": _Heading("F", Format.STATISTIC),
     "lrt": _Heading("LRT", Format.STATISTIC),
+    "chisq": _Heading("Chisq", Format.STATISTIC),
     "df1": _Heading("Df1", Format.COUNT),
     "df2": _Heading("Df2", Format.COUNT),
     "p": _Heading("p", Format.P_VALUE),
@@ -81,9 +82,12 @@ def scale_note(estimates: Estimates) -> str:
     return "AIC is on the scale of extractAIC(), not that of AIC()."
 
 
-def preference_lines(choices: Choices) -> list[Part]:
+def preference_lines(choices: Choices, names: Sequence[str] | None = None) -> list[Part]:
     by_model = defaultdict(list)
     for criterion, model in choices.items():
         by_model[model].append(criterion.title)
-    lines = [f"  Model {model + 1}: {', '.join(by_model[model])}" for model in sorted(by_model)]
+    lines = [
+        f"  Model {names[i] if names else i + 1}: {', '.join(by_model[i])}"
+        for i in sorted(by_model)
+    ]
     return ["", "Preferred, among these models:", *lines] if lines else []

@@ -7,7 +7,7 @@ import numpy as np
 from regformula.design.rows import Rows
 from regformula.models.neighbours import after_first
 from regformula.protocols.loss import Loss, Measures, held_out_column
-from regformula.protocols.nested_tests import Dispersion
+from regformula.protocols.nested_tests import Dispersion, Result
 from regformula.protocols.scorer import Blocks, Scorer
 from regformula.protocols.scores import Scores
 from regformula.protocols.traits import Traits
@@ -27,7 +27,7 @@ from regformula.validation.splits import Splits
 _BATCH = 8192
 _ORDER = "n_terms n_coef deviance rss r2 adj_r2 sigma aic aicc bic ebic qaic qaicc cp press"
 # The columns that test a model against the one before.
-TEST_COLUMNS = ("f", "lrt", "df1", "df2", "p")
+TEST_COLUMNS = ("f", "lrt", "chisq", "df1", "df2", "p")
 type Choices = dict[type[Criterion], int]
 
 
@@ -87,10 +87,15 @@ def neighbour_tests(
     a, b = scores.neighbours()
     larger = Dispersion(np.where(b.rank > a.rank, b.sigma, a.sigma), n - np.maximum(a.rank, b.rank))
     result = kind.tests.nested.between(a, b, n, larger)
-    columns = {"lrt": result.statistic, "df1": result.df, "p": result.p}
-    if result.test.has_residual_df:
-        columns |= {"f": columns.pop("lrt"), "df2": result.residual_df}
     valid = np.array(nested, dtype=bool) & (result.df > 0) & (not kind.ratio_caveat(rows))
+    return test_columns(result, valid, "lrt")
+
+
+def test_columns(result: Result, valid: np.ndarray, chi_square: str) -> Measures:
+    """Give the columns of some tests between neighbours. `chi_square` names such a statistic."""
+    columns = {chi_square: result.statistic, "df1": result.df, "p": result.p}
+    if result.test.has_residual_df:
+        columns |= {"f": columns.pop(chi_square), "df2": result.residual_df}
     return {name: after_first(np.where(valid, values, np.nan)) for name, values in columns.items()}
 
 

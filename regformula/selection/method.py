@@ -7,14 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from regformula.errors import ModelError
 from regformula.language.terms import Formula
+from regformula.protocols.nested_tests import Result
 from regformula.protocols.scorer import Blocks, Scorer
 from regformula.protocols.scores import Scores
 from regformula.selection.criteria import Criterion
 from regformula.selection.scope import Candidate, Scope
-
-NEEDS_SUBSETS = "by_size() needs validate() to have repeated a search of best subsets."
 
 
 class Position(NamedTuple):
@@ -47,6 +45,8 @@ class Trail:
     # setback there is one more of each, for the model that R's `step` gives but does not list.
     formulas: list[Formula] | None = None
     moves: list[str] | None = None
+    # Only on a path whose moves had robust tests.
+    tests: Result | None = None
     # Only for subsets.
     shortfall: Shortfall | None = None
     is_interrupted: bool = False
@@ -109,5 +109,6 @@ class Method(ABC):
     def obstacle_to_following(self, criterion: Criterion) -> str | None:
         """Say why `selective` cannot follow this search while the response moves."""
 
+    @abstractmethod
     def best_of_each_size(self, scorer: Scorer, criterion: Criterion) -> dict[int, Candidate]:
-        raise ModelError(NEEDS_SUBSETS)
+        """Search quietly for the best model of each number of terms."""

@@ -18,6 +18,7 @@ from regformula.selection.measures import (
     neighbour_tests,
     preferred,
     press_measure,
+    test_columns,
     validation_measures,
 )
 from regformula.selection.run import Run
@@ -61,9 +62,12 @@ class Outcome:
     @cached_property
     def all_measures(self) -> Measures:
         scorer, known = self.run.scorer, self.measures
-        tests = neighbour_tests(
-            self.trail.scores, self._nested(), scorer.kind, scorer.n, scorer.rows
-        )
+        if self.trail.tests is not None:
+            tests = test_columns(self.trail.tests, self.trail.tests.df > 0, "chisq")
+        else:
+            tests = neighbour_tests(
+                self.trail.scores, self._nested(), scorer.kind, scorer.n, scorer.rows
+            )
         return in_order(known | press_measure(scorer, self.trail.blocks) | tests)
 
     def _nested(self) -> list[bool]:

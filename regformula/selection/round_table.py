@@ -6,8 +6,9 @@ import numpy as np
 
 from regformula.errors import one_of
 from regformula.models.neighbours import after_first
+from regformula.models.wald import wald_columns
 from regformula.protocols.kind import Columns
-from regformula.protocols.nested_tests import TESTS, Dispersion, ScoreTest, Test
+from regformula.protocols.nested_tests import TESTS, Dispersion, Result, ScoreTest, Test
 from regformula.protocols.score_test import ModelColumns, Pair, checked_test, prepared
 from regformula.protocols.scorer import Scorer
 from regformula.protocols.scores import Scores
@@ -64,6 +65,8 @@ def round_columns(
     if kind.has_likelihood or (criterion.applies_to(kind) and not criterion.tests_moves):
         shown = criterion.shown(scorer, every_row)
         columns[shown.heading] = shown.format, shown.values
+    if (tests := round_.tests) is not None:
+        return columns | wald_columns(Result(tests.test, *map(after_first, tests[1:])))
     return columns if test is None else columns | _test_columns(round_, scorer, criterion, test)
 
 

@@ -39,14 +39,16 @@ class Run:
             self.rows.in_memory("A search by PRESS")
         if search.holds_out and self.splits is not None:
             self.training = self.splits.training()
+        design = replace(search.design, rows=self.training)
         self.scorer = search.kind.scorer(
-            replace(search.design, rows=self.training),
+            design,
             search.scope.full_blocks,
             folds=self.splits if criterion.needs_folds else None,
             press=criterion.needs_press,
             fit=fit,
         )
-        self.criterion = criterion.on(self.scorer, search.scope)
+        criterion = criterion.on(self.scorer, search.scope)
+        self.criterion = criterion.fitting(search.kind, design, search.scope, self.scorer)
 
     @cached_property
     def splits(self) -> Splits | None:

@@ -182,7 +182,7 @@ class Origin(Provenance):
         """Say why no one search made the model."""
         if self.search is None:
             return (
-                "this model was changed after its search. "
+                "this model was changed after its search, or read from a file. "
                 "Pass the result of step(), select() or best_subsets(), before any update()."
             )
         if self.search.earlier:
@@ -203,6 +203,8 @@ class Origin(Provenance):
                 f"it is by {search.criterion.title}, not AIC, AICc, BIC, EBIC, Cp, adjusted "
                 "R-squared or p. Use validate() or stability() instead."
             )
+        if search.criterion.is_robust:
+            return "its tests are robust, and selective() assumes one variance. Use stability()."
         if not self.is_winner:
             return "it passed this model but did not choose it. Pass its `.best`."
         if self.lost_levels:

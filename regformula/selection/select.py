@@ -12,20 +12,28 @@ from regformula.frames.caller import Env
 from regformula.kinds.glm.kind import Glm
 from regformula.kinds.linear.kind import LINEAR
 from regformula.language.terms import FormulaLike
+from regformula.models.covariance import VcovLike
 from regformula.models.fitting import Contrasts
 from regformula.models.influence import PRESS
 from regformula.models.model import Model
 from regformula.numerics.families import FamilyLike, as_family
 from regformula.protocols.kind import Kind
 from regformula.selection.constraint_text import Exclusive, check_exclusive, read_constraints
-from regformula.selection.criteria import Aic, Alpha, CriterionName, RankingName, read_criterion
+from regformula.selection.criteria import (
+    Aic,
+    Alpha,
+    CriterionName,
+    RankingName,
+    read_criterion,
+    with_robust_tests,
+)
 from regformula.selection.outcome import Outcome
 from regformula.selection.plans import MethodName, SelectPlan, origins
 from regformula.selection.run import Run
 from regformula.selection.scope_text import Terms, TermsLike
 from regformula.selection.search import START
 from regformula.selection.selection import SearchInterrupted, Selection
-from regformula.validation.schemes import Scheme, check_scheme
+from regformula.validation.schemes import SchemeLike, check_scheme
 
 _METHODS: tuple[MethodName, ...] = ("backward", "forward", "both", "all")
 
@@ -33,7 +41,7 @@ _METHODS: tuple[MethodName, ...] = ("backward", "forward", "both", "all")
 class _SearchOptions(TypedDict, total=False):
     """The arguments that both calls take, with a formula or with a fitted model."""
 
-    validation: Scheme | None
+    validation: SchemeLike | None
     force: TermsLike | None
     min_terms: int | None
     max_terms: int | None
@@ -117,11 +125,12 @@ def _selection(
 @overload
 def select[M: Model](formula: M, *, method: MethodName | None = None,
                      criterion: CriterionName | None = None, alpha: Alpha = 0.05,
-                     stop: bool = True, **options: Unpack[_SearchOptions]) -> Selection[M]: ...
+                     vcov: VcovLike | None = None, stop: bool = True,
+                     **options: Unpack[_SearchOptions]) -> Selection[M]: ...
 @overload
 def select(formula: FormulaLike, data: Any = None, *, method: MethodName | None = None,
            criterion: CriterionName | None = None, alpha: Alpha = 0.05, stop: bool = True,
-           **options: Unpack[_FormulaOptions]) -> Selection: ...
+           vcov: VcovLike | None = None, **options: Unpack[_FormulaOptions]) -> Selection: ...
 # fmt: on
 
 
@@ -133,9 +142,10 @@ def select(
     method: MethodName | None = None,
     criterion: CriterionName | None = None,
     alpha: Alpha = 0.05,
+    vcov: VcovLike | None = None,
     chat: float | None = None,
     stop: bool = True,
-    validation: Scheme | None = None,
+    validation: SchemeLike | None = None,
     force: TermsLike | None = None,
     min_terms: int | None = None,
     max_terms: int | None = None,
@@ -165,13 +175,15 @@ def select(
         By default `"aic"`, or `"ebic"` with as many columns as rows.
     alpha : float or (float, float)
         For `"p"`: one threshold, or those to enter and to remove.
+    vcov : optional
+        For `"p"`: as for `coeftest`, but not a matrix. Each move then gets Wald's test.
     chat : float, optional
         For `"qaic"` and `"qaicc"`: the overdispersion. By default it is the Pearson dispersion of
         the model with every candidate, and at least 1.
     stop : bool
         If False, goes on where no move improves, to the end of the path, and marks the best on it.
     validation : Scheme, optional
-        `kfold()`, `holdout()` or `folds()`. Adds held-out errors to the report.
+        `kfold()`, `holdout()`, `folds()` or a scikit-learn splitter. Adds held-out errors.
     force : list of str, optional
         Terms that always stay, with their margins.
     min_terms, max_terms : int, optional
@@ -194,6 +206,7 @@ def select(
     rule = read_criterion(Aic.name if criterion is None else criterion, alpha, chat)
     given = {"weights": weights, "subset": subset, "offset": offset, "contrasts": contrasts}
     subject = _Subject.read(formula, data, env, family=family, na_action=na_action, **given)
+    rule = with_robust_tests(rule, vcov, subject.design)
     return _selection(
         subject,
         validation,
@@ -230,7 +243,7 @@ def best_subsets(
     per_size: bool = True,
     time_limit: float | None = None,
     chat: float | None = None,
-    validation: Scheme | None = None,
+    validation: SchemeLike | None = None,
     force: TermsLike | None = None,
     min_terms: int | None = None,
     max_terms: int | None = None,

@@ -18,6 +18,7 @@ from regformula.errors import (
 from regformula.frames.caller import Env
 from regformula.language.deparse import deparse
 from regformula.language.syntax import Name, names_in
+from regformula.models.covariance import VcovLike
 from regformula.models.model import Model, fit_of
 from regformula.protocols.kind import Fit
 from regformula.protocols.nested_tests import TestName
@@ -30,6 +31,7 @@ from regformula.selection.criteria import (
     CriterionName,
     r_criterion,
     read_criterion,
+    with_robust_tests,
 )
 from regformula.selection.measure_tables import scale_note
 from regformula.selection.plans import StepPlan, origins
@@ -42,7 +44,7 @@ from regformula.selection.step_tables import PathTable, Tracer
 from regformula.selection.stepwise import Direction, Stepwise
 from regformula.selection.widening import with_candidates
 from regformula.tables.table import note_lines
-from regformula.validation.schemes import Scheme, check_scheme
+from regformula.validation.schemes import SchemeLike, check_scheme
 
 _DIRECTIONS: tuple[Direction, ...] = ("both", "backward", "forward")
 
@@ -64,8 +66,9 @@ def step[M: Model](
     test: TestName | None = None,
     criterion: CriterionName | None = None,
     alpha: Alpha | None = None,
+    vcov: VcovLike | None = None,
     chat: float | None = None,
-    validation: Scheme | None = None,
+    validation: SchemeLike | None = None,
     min_terms: int | None = None,
     max_terms: int | None = None,
     exclusive: Exclusive | None = None,
@@ -92,7 +95,7 @@ def step[M: Model](
         A known error variance, which turns AIC into Mallows' Cp.
     test : {"F", "Chisq", "LRT", "Rao"}, optional
         Adds a test to the trace.
-    criterion, alpha, chat, validation, power_hierarchy, env
+    criterion, alpha, vcov, chat, validation, power_hierarchy, env
         As for `select`. `criterion` takes the place of `k`.
     min_terms, max_terms, exclusive
         As for `select`. If the starting model breaks them, the first moves mend it.
@@ -114,7 +117,9 @@ def step[M: Model](
     inner = fit_of(fit, "step")
     kind, start = inner.kind, inner.recipe.formula
     rule = _read_criterion(kind, k, scale, criterion, alpha, chat)
-    shown_test = read_test(test, kind)
+    rule, shown_test = with_robust_tests(rule, vcov, inner.design), read_test(test, kind)
+    if rule.is_robust and shown_test is not None:
+        raise ArgumentError("With `vcov` the trace shows Wald's tests. Leave out `test`.")
     if rule.tests_moves and shown_test is None:
         shown_test = kind.tests.p_rule
     default = "backward" if scope is None else "both"
@@ -187,7 +192,7 @@ def _criterion_notes(criterion: Criterion, fit: Fit) -> list[str]:
     if criterion.known_variance:
         return ["With `scale`, AIC is Mallows' Cp, as extractAIC() gives it."]
     if fit.kind.has_likelihood and (criterion.needs_likelihood or criterion.tests_moves):
-        return [scale_note(fit.estimates)]
+        return [*criterion.notes, scale_note(fit.estimates)]
     return criterion.notes
 
 

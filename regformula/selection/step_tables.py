@@ -42,7 +42,7 @@ class Tracer:
         self._opening = "\nStep"
 
     def _table(self, formula: Formula, round_: Round) -> Table:
-        criterion = self._run.criterion
+        criterion = self._run.criterion.given_tests(round_.tests)
         keys = criterion.trace_keys(round_.current, round_.after, round_.adding)
         order = ranked(keys, criterion.tolerance)
         order = order[np.append(True, round_.changes_fit)[order]]

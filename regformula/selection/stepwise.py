@@ -11,6 +11,7 @@ import numpy as np
 from regformula.errors import ModelError
 from regformula.language.terms import Formula, term_label
 from regformula.numerics.arrays import Numbers
+from regformula.protocols.nested_tests import Result
 from regformula.protocols.scorer import Scorer
 from regformula.protocols.scores import Scores
 from regformula.selection.criteria import Criterion, Penalised, ranked
@@ -55,6 +56,8 @@ class Round(NamedTuple):
     choice: int = -1
     # The move to this model turned out to make things worse.
     is_setback: bool = False
+    # The moves' tests, if they do not follow from the scores.
+    tests: Result | None = None
 
     @property
     def changes_fit(self) -> Numbers:
@@ -177,6 +180,10 @@ class Stepwise(Method):
         adding = np.arange(len(terms)) >= len(drops)
         return Round(model, current, terms, adding, before, after, self.recodes)
 
+    def _round(self, scorer: Scorer, criterion: Criterion, model: Candidate, moves: Moves) -> Round:
+        round_ = self.score(scorer, model, moves.drops, moves.adds)
+        return round_._replace(aim=moves.aim, tests=criterion.tests_of(model, round_.terms))
+
     def choose(self, criterion: Criterion, round_: Round, barred: Collection[int]) -> Numbers:
         """Give the position of the move to take, or -1. Scores may have a further axis.
 
@@ -191,6 +198,7 @@ class Stepwise(Method):
             here = membership(round_.model)
             is_open = [here ^ (1 << term) not in barred for term in round_.terms]
             allowed = allowed & np.reshape(is_open, round_.adding.shape)
+        criterion = criterion.given_tests(round_.tests)
         keys = criterion.keys(round_.current, round_.after, round_.adding, allowed)
         if not (keys > -np.inf).all() or np.any(criterion.too_large(round_.current.rank)):
             keys = _keys_from_infinity(criterion, round_)
@@ -214,8 +222,7 @@ class Stepwise(Method):
 
     def _going_on(self, model: Candidate, scorer: Scorer, criterion: Criterion) -> Iterator[Round]:
         while True:
-            drops, adds, aim = self._onward(model)
-            round_ = self.score(scorer, model, drops, adds)._replace(aim=aim)
+            round_ = self._round(scorer, criterion, model, self._onward(model))
             choice = int(self.choose(criterion, round_, ()))
             yield round_._replace(choice=choice)
             if choice < 0:
@@ -238,7 +245,7 @@ class Stepwise(Method):
                 )
             if floors is not None and aim is Aim.IMPROVE:
                 drops = [place for place in drops if model[place] not in floors.staying]
-            round_ = self.score(scorer, model, drops, adds)._replace(aim=aim)
+            round_ = self._round(scorer, criterion, model, Moves(drops, adds, aim))
             if history.is_setback(round_):
                 yield round_._replace(is_setback=True)
                 return
@@ -277,6 +284,7 @@ class Stepwise(Method):
             n_evaluated=1 + sum(len(round_.terms) for round_ in path),
             formulas=formulas,
             moves=moves,
+            tests=_tests_on(path),
         )
 
     def position_of(self, trail: Trail, i: int) -> Position:
@@ -290,6 +298,11 @@ class Stepwise(Method):
             return list(itertools.islice(rounds, position.level + 1))[-1].model
         path = list(rounds)
         return path[_best_on(path, criterion)].model
+
+    def best_of_each_size(self, scorer: Scorer, criterion: Criterion) -> dict[int, Candidate]:
+        trail = self.search(scorer, criterion, quiet=True)
+        best_last = ranked(criterion.value(trail.scores), criterion.tolerance)[::-1]
+        return {len(trail.models[i]): trail.models[i] for i in best_last}
 
     def obstacle_to_following(self, criterion: Criterion) -> str | None:
         if not (self.stop or criterion.tests_moves):
@@ -318,6 +331,14 @@ class Stepwise(Method):
             return formula.rewritten(formula.terms)
         place = round_.model.index(term)
         return formula.rewritten(formula.terms[:place] + formula.terms[place + 1 :])
+
+
+def _tests_on(path: Sequence[Round]) -> Result | None:
+    """Give the test of each move that was taken, if the rounds have their own."""
+    if (first := path[0].tests) is None:
+        return None
+    taken = [np.array(r.tests[1:])[:, r.choice] for r in path[:-1] if r.tests is not None]
+    return Result(first.test, *np.reshape(taken, (-1, 3)).T)
 
 
 def _best_on(path: Sequence[Round], criterion: Criterion) -> int:

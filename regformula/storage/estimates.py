@@ -7,7 +7,7 @@ import numpy as np
 from regformula.design.recipe import Recipe
 from regformula.numerics.span import Span
 from regformula.protocols.covariance import Covariance
-from regformula.protocols.kind import Fit, Kind, Stored
+from regformula.protocols.kind import Fit, Kind, Remembered, Stored
 from regformula.protocols.nested_tests import Dispersion
 from regformula.protocols.record import Damaged, Record
 
@@ -32,6 +32,7 @@ def written_estimates(fit: Fit) -> dict[str, Any]:
         "root_weight": span.root_weight,
         "aliased": span.aliased,
         "null_space": span.null_space,
+        **fit.remembered._asdict(),
         "particulars": estimates.particulars,
     }
 
@@ -84,7 +85,8 @@ def read_estimates(record: Record, kind: Kind, recipe: Recipe) -> Stored:
         if record.has("robust")
         else None,
     }
-    return Stored(recipe, values, root, fields, record.record("particulars"))
+    remembered = Remembered(record.number("response_mean"), record.texts("warnings"))
+    return Stored(recipe, values, root, fields, record.record("particulars"), remembered)
 
 
 def _read_robust(record: Record, count: int) -> Covariance:

@@ -11,11 +11,12 @@ from typing import Any, NamedTuple, Protocol, Self, TypeIs
 import numpy as np
 
 from regformula.design.design import Design
+from regformula.design.groups import by_table_row
 from regformula.design.rows import Frame, Rows
 from regformula.errors import ArgumentError, DataError, LimitError, RegformulaError, counted
 from regformula.protocols.scorer import Fold
 from regformula.validation.observations import rows_of_observations, with_observation_numbers
-from regformula.validation.scheme import Cut, Scheme, marked, spread
+from regformula.validation.scheme import Cut, Scheme, marked
 
 # Splits times rows.
 _MOST_CELLS = 2**27
@@ -69,7 +70,7 @@ class External(Scheme):
         if self.known is None or len(self.known.positions) != one.n:
             # Counted observations have the same numbers in any table.
             return self
-        codes = None if self.codes is None else spread(self._keys(one), another)
+        codes = None if self.codes is None else by_table_row(self._keys(one), another)
         return replace(self, codes=codes, known=self.known._replace(positions=another.positions))
 
     def held_out(self, frame: Frame, rows: np.ndarray) -> np.ndarray:

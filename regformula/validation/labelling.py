@@ -6,7 +6,9 @@ from typing import Self
 import numpy as np
 
 from regformula.design.design import Design
+from regformula.design.groups import read_labels
 from regformula.design.rows import Frame, Rows, require_fixed_order
+from regformula.language.times import Times, clock_labels
 from regformula.language.values import as_categories
 from regformula.numerics import draws
 from regformula.numerics.arrays import Numbers
@@ -120,12 +122,16 @@ class Labelled(Scheme):
         scheme = super().bound(design)
         if self.codes is not None:
             return scheme
-        labels = self._read_groups(design.inputs.source)
-        if not isinstance(labels, np.ndarray):
-            return replace(scheme, names=np.array(as_categories(labels).levels, dtype=object))
-        names = np.unique(labels[~np.isnan(labels)])
-        is_whole = np.array_equal(names, names.astype(int))
-        return replace(scheme, names=names.astype(int) if is_whole else names)
+        labels = read_labels(self.groups, design.inputs.source, self.argument)
+        if isinstance(labels, Times):
+            seconds = np.unique(labels.values[~np.isnan(labels.values)])
+            names = np.array(clock_labels(replace(labels, values=seconds).clock()), dtype=object)
+        elif isinstance(labels, np.ndarray):
+            names = np.unique(labels[~np.isnan(labels)])
+            names = names.astype(int) if np.array_equal(names, names.astype(int)) else names
+        else:
+            names = np.array(as_categories(labels).levels, dtype=object)
+        return replace(scheme, names=names)
 
     def cut(self, frame: Frame) -> Cut:
         return Cut.of_labels(np.unique(self._keys(frame), return_inverse=True)[1][None])

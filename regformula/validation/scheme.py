@@ -8,12 +8,9 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from regformula.design.design import Design
+from regformula.design.groups import by_table_row, read_groups
 from regformula.design.rows import Frame, Rows
 from regformula.errors import DataError, counted
-from regformula.frames.columns import read_python
-from regformula.frames.screening import missing_column_hint
-from regformula.frames.source import Source, aligned
-from regformula.language.values import Value, as_categories
 from regformula.protocols.scorer import Fold
 from regformula.validation.coverage import grouped
 from regformula.validation.observations import matched_sets
@@ -81,34 +78,16 @@ class Scheme(ABC):
         if self.groups is None:
             if (sets := matched_sets(design)) is None:
                 return self
-            codes = spread(sets, design.rows.in_memory("A split of matched sets"))
-            return replace(self, codes=codes, by_strata=True)
+            frame = design.rows.in_memory("A split of matched sets")
+            return replace(self, codes=by_table_row(sets, frame), by_strata=True)
         frame = design.rows.in_memory("A split by labels or groups")
-        codes = self._codes_in(design.inputs.source, frame) if self.codes is None else self.codes
+        codes = self.codes
+        if codes is None:
+            codes = read_groups(self.groups, frame, self.argument)
         if np.any(unlabelled := codes[frame.positions] < 0):
             row = str(frame.row_labels[unlabelled.argmax()])
             raise DataError(f"`{self.argument}` is missing in row {row!r}. Give one for each row.")
         return replace(self, codes=codes)
-
-    def _read_groups(self, source: Source) -> Value:
-        name = self.argument
-        if not isinstance(self.groups, str):
-            return read_python(aligned(self.groups, source, name), name)
-        if self.groups not in source:
-            hint = missing_column_hint(self.groups, source)
-            raise DataError(f"No column {self.groups!r} in the data, for `{name}`.{hint}")
-        return source.read(self.groups)
-
-    def _codes_in(self, source: Source, frame: Frame) -> np.ndarray:
-        codes = as_categories(self._read_groups(source)).codes
-        if len(codes) == frame.n != len(source):
-            return spread(codes, frame)
-        if len(codes) != len(source):
-            raise DataError(
-                f"`{self.argument}` has {counted(len(codes), 'value')} and the data have "
-                f"{counted(len(source), 'row')}. Give one for each row."
-            )
-        return codes
 
     def _keys(self, frame: Frame) -> np.ndarray:
         """Give one key to rows that stay together: a group, or a row's copies in a resample."""
@@ -128,7 +107,7 @@ class Scheme(ABC):
             return self
         if self.codes is None and is_in_order(first) and is_in_order(other):
             return self
-        return replace(self, codes=spread(self._keys(first), other))
+        return replace(self, codes=by_table_row(self._keys(first), other))
 
     def held_out(self, frame: Frame, rows: np.ndarray) -> np.ndarray:
         """Mark in the table some rows in use, and the unused rows of their groups."""
@@ -168,10 +147,3 @@ def marked(frame: Frame, rows: np.ndarray) -> np.ndarray:
     mask = np.zeros(len(frame.index), dtype=bool)
     mask[rows if frame.used is None else frame.used[rows]] = True
     return mask
-
-
-def spread(codes: np.ndarray, frame: Frame) -> np.ndarray:
-    """Place a code for each row in use among the table's rows. The others get -1."""
-    by_table_row = np.full(len(frame.index), -1)
-    by_table_row[frame.positions] = codes
-    return by_table_row

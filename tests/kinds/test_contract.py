@@ -208,6 +208,8 @@ def test_a_saved_model_predicts_as_the_original(fit_to, offset, seed, tmp_path):
         assert saved.predict(new, **options).equals(fit.predict(new, **options))
     if fit.coef.ndim == 1:
         np.testing.assert_allclose(*(link(m, new, interval="confidence") for m in (saved, fit)))
+    ours, theirs = (rf.validate(model, data) for model in (saved, fit))
+    assert str(ours) == str(theirs) and ours.se == pytest.approx(theirs.se)
     pd.testing.assert_frame_equal(rf.coeftest(saved).to_frame(), rf.coeftest(fit).to_frame())
 
 

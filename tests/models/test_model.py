@@ -22,14 +22,15 @@ def test_completion_offers_no_insides(cars):
     best, selection = rf.step(fit, trace=0), rf.select(fit)
     expected = {
         fit: "aic bic coef deviance df_residual family fitted formula log_lik nobs predict rank "
-        "residuals summary terms",
-        selection: "best best_by_validation models n_evaluated preferences summary",
-        rf.compare(fit, best): "best best_by_validation coefficient_table models summary",
-        rf.validate(
-            best
-        ): "accuracy by_size concordance deviance inclusion mae naive nobs r2_pred rmse",
+        "residuals save summary terms",
+        selection: "best best_by_one_se best_by_validation bound exact gap models n_evaluated "
+        "preferences ranking summary",
+        rf.compare(fit, best): "best best_by_validation coefficient_table models ranking summary",
+        rf.validate(best): "accuracy apparent auc brier by_size calibration_intercept mae naive "
+        "calibration_slope concordance deviance inclusion nobs optimism predictions r2_pred "
+        "rmse se",
         rf.stability(best, n_boot=2): "draws inclusion models",
-        rf.average(selection): "coef importance predict se share weights",
+        rf.average(selection): "coef confint importance predict se share summary tidy weights",
         best.anova: "iloc loc",
     }
     assert {result: offered(result) for result in expected} == {

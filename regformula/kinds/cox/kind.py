@@ -58,7 +58,9 @@ class Cox(LikelihoodKind):
 
     def restored(self, stored: Stored) -> Fit:
         estimates = CoxEstimates.of_stored(stored)
-        return CoxFit(self, stored.recipe, estimates, NO_DATA, NO_DATA, self.ties, NO_DATA)
+        return CoxFit(
+            self, stored.recipe, estimates, stored.remembered, NO_DATA, self.ties, NO_DATA
+        )
 
     def shared_with(self, other: Kind) -> Kind | None:
         return self if isinstance(other, Cox) and other.ties == self.ties else None

@@ -83,7 +83,7 @@ class Glm(MeanKind, HasScoreTest):
 
     def restored(self, stored: Stored) -> Fit:
         estimates = MeanEstimates.restored(stored, self.family)
-        return GlmFit(self, stored.recipe, estimates, NO_DATA, NO_DATA)
+        return GlmFit(self, stored.recipe, estimates, stored.remembered, NO_DATA)
 
     def shared_with(self, other: Kind) -> Kind | None:
         return other if other.family == self.family else None

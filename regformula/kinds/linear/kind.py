@@ -53,7 +53,7 @@ class Linear(MeanKind):
 
     def restored(self, stored: Stored) -> Fit:
         estimates = SquaresEstimates.restored(stored, GAUSSIAN)
-        return self.fit_class(self, stored.recipe, estimates, NO_DATA, NO_DATA)
+        return self.fit_class(self, stored.recipe, estimates, stored.remembered, NO_DATA)
 
     def shared_with(self, other: Kind) -> Kind | None:
         # A gaussian glm's AIC has a constant that an lm's lacks. Beside an lm it goes without.

@@ -6,16 +6,11 @@ from scipy import special
 from regformula.design.rows import Frame
 from regformula.kinds.binary_measures import binary_measures
 from regformula.numerics.arrays import Numbers
-from regformula.numerics.error_distributions import NegativeBinomial
 from regformula.numerics.families import Family
 from regformula.numerics.least_squares import least_squares
 from regformula.numerics.links import EPSILON
-from regformula.numerics.saturated_counts import perfect_fit
 from regformula.numerics.triangle import Triangle, merge, reduce_arrays
 from regformula.protocols.loss import Baseline, HeldOut, Loss, Measures, Predictor, Refit, Tested
-
-# Stands for the Poisson limit.
-_LARGEST_THETA = 1e15
 
 
 class MeanLoss(Loss):
@@ -55,11 +50,7 @@ class MeanLoss(Loss):
         }
 
     def by_row(self, part: HeldOut) -> Numbers:
-        y, mu, thetas = part.rows.y, self._means(part), part.predictor.ancillary
-        if thetas.size:
-            losses = np.array([_under_theta(y, *each) for each in zip(mu, thetas[:, 0])])
-        else:
-            losses = self._family.distribution.unit_deviance(y, mu)
+        losses = self._family.distribution.unit_deviance(part.rows.y, self._means(part))
         return part.rows.prior_weights * losses
 
     def _means(self, part: HeldOut) -> Numbers:
@@ -115,13 +106,6 @@ def loss_of(family: Family) -> MeanLoss:
     if family.linear:
         return SquaresLoss(family)
     return BinomialLoss(family) if family.distribution.has_trials else MeanLoss(family)
-
-
-def _under_theta(y: np.ndarray, mu: np.ndarray, theta: float) -> Numbers:
-    """Give each count's -2 log L, under a theta that its model has estimated."""
-    theta = min(theta, _LARGEST_THETA)
-    counts, inverse = np.unique(y, return_inverse=True)
-    return NegativeBinomial(theta).unit_deviance(y, mu) - 2 * perfect_fit(counts, theta)[inverse]
 
 
 def _calibration_triangle(part: HeldOut) -> Triangle:

@@ -17,9 +17,9 @@ from regformula.kinds.likelihood.kind import LikelihoodKind
 from regformula.kinds.likelihood.likelihood import Likelihood
 from regformula.kinds.likelihood.maximum import Maximizer, Maximum
 from regformula.kinds.likelihood.scorer import LikelihoodScorer
-from regformula.kinds.mean.loss import MeanLoss
 from regformula.kinds.negative_binomial.fit import CountEstimates, CountFit, at_theta, family_at
 from regformula.kinds.negative_binomial.likelihood import CountLikelihood, CountLink
+from regformula.kinds.negative_binomial.loss import CountLoss
 from regformula.kinds.problems import Ends
 from regformula.language.syntax import Expression
 from regformula.language.terms import FormulaLike
@@ -37,24 +37,6 @@ from regformula.protocols.scores import Scores
 from regformula.protocols.traits import DefaultTests
 from regformula.tables.cells import Format
 from regformula.tables.table import Table
-
-
-class _CountLoss(MeanLoss):
-    """Its deviance is -2 log L, as each model has its own theta."""
-
-    def __init__(self, link: CountLink) -> None:
-        super().__init__(poisson(link))
-        self._link = link
-
-    def deviances(
-        self, rows: Frame, eta: np.ndarray, mu: np.ndarray, ancillary: np.ndarray
-    ) -> Numbers:
-        return (
-            -2
-            * CountLikelihood(rows.y, rows.prior_weights, self._link)
-            .at(eta, ancillary**-0.5)
-            .log_likelihood
-        )
 
 
 class _CountScorer(LikelihoodScorer):
@@ -75,7 +57,7 @@ class NegativeBinomial(LikelihoodKind):
         self.link: CountLink = one_of("link", link, get_args(CountLink.__value__))
         self.header = (f"Model: negative binomial, link: {self.link}",)
         self.has_one_peak = self.link == "log"
-        self.loss, self._counts = _CountLoss(self.link), Glm(poisson(self.link))
+        self.loss, self._counts = CountLoss(self.link), Glm(poisson(self.link))
 
     def changed(self, **options: Any) -> Kind:
         return NegativeBinomial(options["link"])
@@ -85,7 +67,7 @@ class NegativeBinomial(LikelihoodKind):
         estimates = CountEstimates.restored(
             stored, family_at(theta, self.link), ancillary=np.array([theta]), theta_error=error
         )
-        return CountFit(self, stored.recipe, estimates, NO_DATA, NO_DATA)
+        return CountFit(self, stored.recipe, estimates, stored.remembered, NO_DATA)
 
     def shared_with(self, other: Kind) -> Kind | None:
         return self if isinstance(other, NegativeBinomial) and other.link == self.link else None
