@@ -35,6 +35,7 @@ nav:
       - after-selection.md
       - output.md
       - saved-models.md
+      - scikit-learn.md
       - large-data.md
   - Vignettes:
       - vignettes/publisher.md

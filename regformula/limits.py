@@ -11,6 +11,8 @@ CLASSES = 1_000
 PROBABILITIES = 50_000_000
 # Coefficients of `glm_nb`, `polr`, `multinom` and `coxph`.
 PARAMETERS = 5_000
+# Each way of clustering doubles the sums to make.
+CLUSTER_WAYS = 6
 # Numbers made by one call in a formula, such as `seq` or `poly`, beyond one for each row.
 FUNCTION_COLUMNS = 1_000
 
@@ -25,6 +27,10 @@ MODELS_SELECTIVE = 2**15
 TREE_COLUMNS = 400
 # Models times rows, for PRESS and validation error, which have no useful bound.
 HELD_OUT_WORK = 2**34
+
+# A saved model: its bytes, and its numbers, texts and lists.
+SAVED_BYTES = 2**28
+SAVED_VALUES = 2**23
 
 # The sum of weights that count observations, for validation and `stability`.
 OBSERVATIONS = 20_000_000

@@ -59,7 +59,7 @@ from regformula.selection.plans import MethodName
 from regformula.selection.scope_text import TermsLike
 from regformula.selection.select import select
 from regformula.selection.selection import Selection
-from regformula.validation.schemes import Scheme
+from regformula.validation.schemes import SchemeLike
 
 try:
     from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
@@ -205,7 +205,7 @@ class _FormulaEstimator(BaseEstimator, ABC):  # type: ignore[misc]
         family: FamilyLike | None = None,
         alpha: Alpha = 0.05,
         chat: float | None = None,
-        validation: Scheme | None = None,
+        validation: SchemeLike | None = None,
         force: TermsLike | None = None,
         min_terms: int | None = None,
         max_terms: int | None = None,

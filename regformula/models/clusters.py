@@ -7,6 +7,7 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
+from regformula import limits
 from regformula.boundary import public
 from regformula.design.groups import group_codes, read_groups
 from regformula.design.rows import Frame
@@ -25,8 +26,6 @@ type ClusterType = Literal["HC0", "HC1"]
 
 _TYPES: tuple[ClusterType, ...] = ("HC0", "HC1")
 _ARGUMENT = "cluster"
-# Each way doubles the sums to make.
-_MOST_WAYS = 6
 
 
 def _summands(node: Expression) -> list[Expression]:
@@ -68,7 +67,7 @@ def _ways(cluster: Any, frame: Frame, env: Env) -> dict[str, np.ndarray]:
             raise DataError("`cluster` has several columns of one name. Rename or drop one.")
     elif isinstance(cluster, np.ndarray) and cluster.ndim == 2:
         named = {f"labels {i}": column for i, column in enumerate(cluster.T, 1)}
-    elif isinstance(cluster, list | tuple) and len(cluster) <= _MOST_WAYS < frame.n:
+    elif isinstance(cluster, list | tuple) and len(cluster) <= limits.CLUSTER_WAYS < frame.n:
         named = {
             each if isinstance(each, str) else f"labels {i}": each
             for i, each in enumerate(cluster, 1)
@@ -100,10 +99,10 @@ class Clustered:
         ways = _ways(self._cluster, frame, self._env)
         if not ways:
             raise ArgumentError("`cluster` is empty. Name a column, as in cluster='firm'.")
-        if len(ways) > _MOST_WAYS:
+        if len(ways) > limits.CLUSTER_WAYS:
             raise LimitError(
-                f"`cluster` has {len(ways):,} ways of clustering, and the limit is {_MOST_WAYS}. "
-                "Give only the columns that hold the clusters."
+                f"`cluster` has {len(ways):,} ways of clustering, and the limit is "
+                f"{limits.CLUSTER_WAYS}. Give only the columns that hold the clusters."
             )
         return replace(self, _codes=ways, _env=None)
 

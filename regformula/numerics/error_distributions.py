@@ -130,7 +130,7 @@ class Gamma(Distribution):
 
 
 def _are_binary(y: np.ndarray) -> bool:
-    return bool(np.all((y == 0) | (y == 1)))
+    return not np.count_nonzero(y * y != y)
 
 
 class Binomial(Distribution):

@@ -13,10 +13,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from regformula.numerics.system import Solution, System, by_length
-
-# An aliased column depends on a kept one if its coefficient on that one is above this.
-_NONZERO_COEFFICIENT = 1e-11
+from regformula.numerics.system import NONZERO_COEFFICIENT, Solution, System, by_length
+from regformula.numerics.triangle import inverses, orthonormal
 
 
 class Moves(NamedTuple):
@@ -61,15 +59,6 @@ class Moves(NamedTuple):
         return images
 
 
-def _orthonormal(vectors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Write each stack of row vectors as L Q, with L lower triangular. Gives Q and L."""
-    if vectors.shape[1] == 1:
-        norms = np.sqrt(np.einsum("gdk,gdk->gd", vectors, vectors))[..., None]
-        return vectors / norms, norms
-    Q, R = np.linalg.qr(vectors.transpose(0, 2, 1))
-    return Q.transpose(0, 2, 1), R.transpose(0, 2, 1)
-
-
 def drops(
     system: System, fit: Solution, columns: Sequence[int], groups: Sequence[Sequence[int]]
 ) -> Iterator[Moves]:
@@ -79,7 +68,7 @@ def drops(
     droppable = np.arange(len(groups))
     if len(fit.kept) < len(columns):
         aliased, coefficients = system.aliases(fit, columns)
-        depends = np.abs(coefficients) > _NONZERO_COEFFICIENT  # (kept, aliased)
+        depends = np.abs(coefficients) > NONZERO_COEFFICIENT  # (kept, aliased)
 
         def is_droppable(group: Sequence[int], kept: list[int]) -> bool:
             aliased_elsewhere = ~np.isin(aliased, group)
@@ -89,7 +78,7 @@ def drops(
         droppable = np.flatnonzero(list(map(is_droppable, groups, kept_groups)))
         groups = [kept_groups[i] for i in droppable]
     for positions, stack in by_length(groups):
-        along, _ = _orthonormal(fit.inverse[place[stack]])
+        along, _ = orthonormal(fit.inverse[place[stack]])
         effects = along @ fit.effects
         rss = fit.rss + (effects**2).sum(axis=1)
         yield Moves(droppable[positions], sign=-1, effects=effects, rss=rss, along=along)
@@ -106,7 +95,7 @@ def additions(system: System, fit: Solution, groups: Sequence[Sequence[int]]) ->
         with_response = system.A.T.take(np.append(stack, -1), axis=0)
         rotated = fit.rotate(with_response.T).T
         residual, added = rotated[-1, k:], rotated[:-1].reshape(n_moves, d, -1)
-        Q, L = _orthonormal(added[:, :, k:])
+        Q, L = orthonormal(added[:, :, k:])
         is_new = system.clearly_new(fit, stack, np.abs(L.diagonal(axis1=1, axis2=2)))
         if not is_new.all():
             positions, stack, added, Q, L = (a[is_new] for a in (positions, stack, added, Q, L))
@@ -121,5 +110,5 @@ def additions(system: System, fit: Solution, groups: Sequence[Sequence[int]]) ->
                 rss=np.einsum("gr,gr->g", new_residuals, new_residuals),
                 along=added[:, :, :k],
                 columns=stack,
-                mix=1 / L if d == 1 else np.linalg.inv(L),
+                mix=inverses(L),
             )

@@ -400,6 +400,8 @@ class _Floors:
     def __init__(self, scope: Scope, scorer: Scorer, criterion: Penalised) -> None:
         self._scope, self._scorer, self._criterion = scope, scorer, criterion
         self._floors: dict[int, float] = {}
+        # By term, the parameters that leave with it.
+        self._saved: dict[int, int] = {}
         self.staying: set[int] = set()
 
     @classmethod
@@ -416,14 +418,14 @@ class _Floors:
         self._floors.update(zip(round_.terms[:n_drops], round_.after.neg2_log_lik))
         if round_.adding[round_.choice] or scorer.problems:
             self._floors.clear()
+        for term in self._floors.keys() - self._saved.keys():
+            width = scorer.width([self._scope.full_blocks[term]])
+            self._saved[term] = width * scorer.parameters_per_column
         chosen = round_.after.take(round_.choice)
-        to_beat = self._criterion.value(chosen) + 1e-3
-
-        def least_value(term: int) -> Numbers:
-            saved = scorer.width([self._scope.full_blocks[term]]) * scorer.parameters_per_column
-            return self._floors[term] + self._criterion.penalty(chosen.rank - saved)
-
-        self.staying = {term for term in self._floors if least_value(term) > to_beat}
+        ranks = chosen.rank - np.array([self._saved[term] for term in self._floors])
+        least = np.array(list(self._floors.values())) + self._criterion.penalty(ranks)
+        cannot_win = least > self._criterion.value(chosen) + 1e-3
+        self.staying = set(itertools.compress(self._floors, cannot_win.tolist()))
 
 
 def _keys_from_infinity(criterion: Criterion, round_: Round) -> Numbers:

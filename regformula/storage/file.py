@@ -10,6 +10,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from regformula import limits
 from regformula.errors import ArgumentError, DataError, LimitError
 from regformula.protocols.record import Damaged, Record, plain
 
@@ -17,8 +18,6 @@ type PathLike = str | os.PathLike[str]
 
 FORMAT = "regformula model"
 VERSION = 1
-SAVED_BYTES = 2**28
-SAVED_VALUES = 2**23
 
 
 def as_path(path: object) -> Path:
@@ -39,10 +38,11 @@ def checksum(model: Any) -> str:
 
 
 def check_size(values: int, size: int = 0) -> None:
-    if size > SAVED_BYTES or values > SAVED_VALUES:
+    if size > limits.SAVED_BYTES or values > limits.SAVED_VALUES:
         raise LimitError(
-            f"A saved model has at most {SAVED_BYTES // 2**20} MiB and {SAVED_VALUES:,} values, "
-            "which is the covariance of about 2,800 parameters. Use fewer terms, or merge levels."
+            f"A saved model has at most {limits.SAVED_BYTES // 2**20} MiB and "
+            f"{limits.SAVED_VALUES:,} values, which is the covariance of about 2,800 parameters. "
+            "Use fewer terms, or merge levels."
         )
 
 
@@ -79,7 +79,7 @@ def write_file(path: PathLike, model: Mapping[str, Any]) -> None:
 def read_file(path: Path) -> Record:
     """Give a file's model, once the file is known to be ours, whole and not too new."""
     with path.open("rb") as file:
-        content = file.read(SAVED_BYTES + 1)
+        content = file.read(limits.SAVED_BYTES + 1)
     not_ours = DataError(f"{str(path)!r} is not a saved model. Write one with fit.save(path).")
     try:
         _check_content(content)

@@ -19,7 +19,6 @@ from regformula.language.syntax import Call, Expression, Extract, walk
 from regformula.language.terms import Formula
 from regformula.protocols.record import Damaged, Record, whole_numbers
 from regformula.storage.expressions import TreeReader, TreeWriter
-from regformula.storage.file import SAVED_BYTES
 from regformula.storage.values import read_contrast, written_contrast
 
 # Coding a term takes time that grows with the square of its count of variables.
@@ -160,5 +159,5 @@ def _check_names(recipe: Recipe) -> None:
         max(len(columns), 1) * sum(lengths[label] for label in term)
         for term, columns in zip(recipe.formula.terms, recipe.ranges)
     )
-    if total > SAVED_BYTES // 16:
+    if total > limits.SAVED_BYTES // 16:
         raise Damaged("its columns' names are too long")
