@@ -20,7 +20,7 @@ from regformula.design.rows import Frame
 from regformula.errors import ModelError, listing, warn
 from regformula.numerics.arrays import Numbers
 from regformula.numerics.held_out import FULL_LEVERAGE
-from regformula.numerics.triangle import row_slices
+from regformula.numerics.triangle import GRAM_INFLATION, row_slices
 from regformula.protocols.covariance import Covariance, RowScores, signed_root
 from regformula.protocols.kind import Fit
 
@@ -105,8 +105,16 @@ def _crossed(groups: Sequence[np.ndarray]) -> np.ndarray:
 
 
 def _squared(scores: np.ndarray, whitening: np.ndarray) -> Numbers:
-    """Whiten some scores, with an array row for each, and sum their outer products."""
-    parts = (scores[rows] @ whitening.T for rows in row_slices(len(scores), scores.shape[1] + 2))
+    """Whiten some scores, with an array row for each, and sum their outer products.
+
+    To whiten the sum instead is cheaper, and serves unless that cancels too many digits.
+    """
+    gram = scores.T @ scores
+    meat, sizes = whitening @ gram @ whitening.T, np.sqrt(gram.diagonal())
+    is_in_range = np.all((sizes < 1e130) & ((sizes > 1e-130) | ~whitening.any(axis=0)))
+    if is_in_range and np.all((np.abs(whitening) @ sizes) ** 2 < GRAM_INFLATION * meat.diagonal()):
+        return meat
+    parts = (scores[rows] @ whitening.T for rows in row_slices(len(scores), len(gram) + 2))
     return sum(part.T @ part for part in parts)
 
 
@@ -115,23 +123,26 @@ class _ClusterSums:
 
     def __init__(self, codes: np.ndarray, whitening: np.ndarray) -> None:
         sizes = np.bincount(codes)
-        self.count, is_shared = len(sizes), sizes > 1
-        self._places = np.where(is_shared, np.cumsum(is_shared) - 1, -1)[codes]
-        self._sums = np.zeros((is_shared.sum(), whitening.shape[1]))
+        self.count, self._codes, self._is_shared = len(sizes), codes, sizes > 1
+        self._places = np.cumsum(self._is_shared) - 1
+        self._sums = np.zeros((self._places[-1] + 1, whitening.shape[1]))
         self._whitening, self._of_singles = whitening, 0
+        self._numbers = np.empty(len(sizes), dtype=np.intp)
 
     def add(self, rows: slice, directions: np.ndarray, factors: np.ndarray) -> None:
         """Take in some rows, with an array row for each."""
-        places = self._places[rows]
-        if (is_single := places < 0).any():
-            singles = directions[is_single] * factors[is_single, None]
-            self._of_singles += _squared(singles, self._whitening)
-            places, directions, factors = (a[~is_single] for a in (places, directions, factors))
-        owners, present = pd.factorize(places)
-        entries = factors, owners, np.arange(len(owners) + 1)
-        sums = sparse.csc_array(entries, (len(present), len(owners))) @ directions
-        sums += self._sums.take(present, axis=0)
-        self._sums[present] = sums
+        codes, numbers, order = self._codes[rows], self._numbers, np.arange(len(factors) + 1)
+        # Of the rows that write to one cluster's cell, one is left in it.
+        numbers[codes] = order[:-1]
+        present = codes[numbers[codes] == order[:-1]]
+        shared, singles = present[self._is_shared[present]], present[~self._is_shared[present]]
+        numbers[np.append(shared, singles)] = order[: len(present)]
+        membership = sparse.csc_array((factors, numbers[codes], order), (len(present), len(codes)))
+        of_shared, of_singles = np.split(membership @ directions, [len(shared)])
+        of_shared += self._sums.take(self._places[shared], axis=0)
+        self._sums[self._places[shared]] = of_shared
+        if len(singles):
+            self._of_singles += _squared(of_singles, self._whitening)
 
     @property
     def meat(self) -> Numbers:

@@ -79,7 +79,7 @@ def write_file(path: PathLike, model: Mapping[str, Any]) -> None:
 def read_file(path: Path) -> Record:
     """Give a file's model, once the file is known to be ours, whole and not too new."""
     with path.open("rb") as file:
-        content = file.read(limits.SAVED_BYTES + 1)
+        content = file.read(min(path.stat().st_size or limits.SAVED_BYTES, limits.SAVED_BYTES) + 1)
     not_ours = DataError(f"{str(path)!r} is not a saved model. Write one with fit.save(path).")
     try:
         _check_content(content)

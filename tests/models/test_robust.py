@@ -175,6 +175,16 @@ def test_a_predictor_far_from_zero_or_a_huge_response_loses_nothing():
         assert np.allclose(errors[0], errors[1] / 1e200, 1e-6)
 
 
+def test_collinear_or_tiny_columns_lose_no_digits_to_clusters():
+    data = panel(5).assign(t=lambda d: 2000 + 3 * d.x)
+    forms = ("poly(t, 3)", "t + I(t^2) + I(t^3)", "I(1e-200 * poly(t, 3))")
+    fits = [lm(f"y ~ {form} + z", data) for form in forms[::2]]
+    with pytest.warns(FitWarning, match="almost a combination"):
+        fits.append(lm(f"y ~ {forms[1]} + z", data))
+    errors = [coeftest(fit, clustered("firm + year")).loc["z", "Std. Error"] for fit in fits]
+    assert np.allclose(errors, errors[0], 1e-5, 0)
+
+
 def test_a_variance_of_zero_gives_no_test(cars):
     with pytest.warns(FitWarning, match="is 0, so there is no standard error"):
         tests = coeftest(lm("mpg ~ factor(cyl)", cars), clustered("cyl"))
