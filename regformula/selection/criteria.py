@@ -10,27 +10,18 @@ from scipy import special
 
 from regformula.design.design import Design
 from regformula.errors import (
-    ArgumentError,
     ModelError,
-    listing,
-    number_in,
-    one_of,
-    positive,
-    probability,
-    warn,
 )
 from regformula.kinds.glm.overdispersion import can_be_overdispersed, overdispersion
-from regformula.models.covariance import VcovLike, vcov_name
 from regformula.models.likelihood import small_sample_penalty
 from regformula.numerics.arrays import Numbers
 from regformula.protocols.kind import Kind
 from regformula.protocols.loss import Loss, Measures, held_out_column
-from regformula.protocols.nested_tests import F, Result, Test
+from regformula.protocols.nested_tests import Result
 from regformula.protocols.scorer import Scorer
 from regformula.protocols.scores import Scores
 from regformula.protocols.traits import Traits
 from regformula.selection.scope import Candidate, Scope
-from regformula.selection.wald_moves import WaldMoves, vcov_for_search
 from regformula.tables.cells import Format
 
 type InformationName = Literal["aic", "aicc", "bic", "ebic", "qaic", "qaicc"]
@@ -38,7 +29,6 @@ type RankingName = InformationName | Literal["cp", "adj_r2", "press", "cv"]
 type CriterionName = RankingName | Literal["p"]
 type Alpha = float | tuple[float, float]
 
-CHAT_NEEDS_QAIC = "`chat` is the dispersion of QAIC. Add criterion='qaic' or 'qaicc'."
 _LARGEST_EXPONENT = 600
 
 
@@ -160,12 +150,7 @@ class Criterion(ABC):
         return not (lacks_squares or (cls.needs_likelihood and not kind.has_likelihood))
 
     def check(self, kind: Traits, design: Design) -> None:
-        if not self.applies_to(kind):
-            usable = [name for name, each in CRITERIA.items() if each.applies_to(kind)]
-            raise ModelError(
-                f"{self.title} has no meaning for {kind.description}. "
-                f"Choose `criterion` from {listing(usable, len(usable))}."
-            )
+        """Refuse rows that it cannot judge, of a kind of model that it applies to."""
         if self.needs_likelihood:
             kind.check_likelihood(design, self.title)
 
@@ -423,158 +408,6 @@ class CrossValidation(_HeldOutError):
     @classmethod
     def in_report(cls, measures: Measures, loss: Loss, n: float) -> np.ndarray | None:
         return _times_log(n, measures[held_out_column(loss.decisive)])
-
-
-@dataclass(frozen=True)
-class PRule(Aic):
-    """Adds a term whose p-value is below `enter`, and drops one whose p-value is above `remove`.
-
-    It has no value of its own, so tables show AIC.
-    """
-
-    name, title, needs_likelihood, tests_moves = "p", "p-value", False, True
-    gives_weights = False
-    enter: float = 0.05
-    remove: float = 0.05
-    test: Test = F
-
-    @property
-    def description(self) -> str:
-        return f"{self.title} (enter below {self.enter:g}, leave above {self.remove:g})"
-
-    def check(self, kind: Traits, design: Design) -> None:
-        if caveat := kind.ratio_caveat(design.rows):
-            raise ModelError(f"{caveat} To search, use criterion='cv'.")
-
-    def on(self, scorer: Scorer, scope: Scope) -> Self:
-        return replace(self.sized(scorer), test=scorer.kind.tests.p_rule)
-
-    def _result(self, before: Scores, after: Scores) -> Result:
-        return self.test.of_moves(before, after, self.n)
-
-    def keys(
-        self, before: Scores, after: Scores, adding: np.ndarray, allowed: Numbers = True
-    ) -> Numbers:
-        result = self._result(before, after)
-        log_p = result.test.log_p(result)
-        keys = np.where(adding, log_p - np.log(self.enter), np.log(self.remove) - log_p)
-        keys = np.where(allowed & ~np.isnan(keys), keys, np.inf)
-        # A term leaves whenever one can, and only otherwise does one enter.
-        can_leave = ((keys < -self.tolerance) & ~adding).any(axis=0)
-        return np.where(adding & can_leave, np.inf, keys)
-
-    def thresholds(self, adding: np.ndarray) -> np.ndarray:
-        return np.where(adding, self.enter, self.remove)
-
-    def trace_keys(self, current: Scores, after: Scores, adding: np.ndarray) -> np.ndarray:
-        return np.append(0, self.keys(current, after, adding))
-
-    def shown(self, scorer: Scorer, scores: Scores) -> Shown:
-        return Shown(Aic.title, self.value(scores))
-
-    @classmethod
-    def in_report(cls, measures: Measures, loss: Loss, n: float) -> None:
-        return None
-
-
-@dataclass(frozen=True, eq=False)
-class RobustPRule(PRule):
-    """Goes by Wald's tests with a robust covariance."""
-
-    vcov: VcovLike = "HC3"
-    moves: WaldMoves | None = None
-    tests: Result | None = None
-
-    @property
-    def is_robust(self) -> bool:
-        return True
-
-    @property
-    def notes(self) -> list[str]:
-        return [f"Moves are tested by Wald's test. Covariance: {vcov_name(self.vcov)}."]
-
-    def check(self, kind: Traits, design: Design) -> None:
-        """Wald's tests hold where the likelihood ratio does not."""
-
-    def fitting(self, kind: Kind, design: Design, scope: Scope, scorer: Scorer) -> Self:
-        return replace(self, moves=WaldMoves(kind, design, scope, scorer, self.vcov))
-
-    def tests_of(self, model: Candidate, terms: Sequence[int]) -> Result | None:
-        return None if self.moves is None else self.moves(model, terms)
-
-    def given_tests(self, tests: Result | None) -> Self:
-        return replace(self, tests=tests)
-
-    def _result(self, before: Scores, after: Scores) -> Result:
-        assert self.tests is not None
-        return self.tests
-
-
-def with_robust_tests(criterion: Criterion, vcov: VcovLike | None, design: Design) -> Criterion:
-    """Read a search's `vcov`."""
-    if vcov is None:
-        return criterion
-    if not isinstance(criterion, PRule):
-        raise ArgumentError(
-            f"`vcov` changes tests, and {criterion.title} makes none. Add criterion='p', or give "
-            "`vcov` to summary() of the result."
-        )
-    return RobustPRule(
-        enter=criterion.enter, remove=criterion.remove, vcov=vcov_for_search(vcov, design)
-    )
-
-
-CRITERIA: dict[str, type[Criterion]] = {
-    each.name: each
-    for each in (Aic, Aicc, Bic, Ebic, Qaic, Qaicc, Cp, AdjustedR2, Press, CrossValidation, PRule)
-}
-
-
-def read_criterion(name: object, alpha: Alpha = 0.05, chat: object = None) -> Criterion:
-    """Make the criterion that the user names."""
-    pair = tuple(alpha) if isinstance(alpha, tuple | list) else (alpha, alpha)
-    if len(pair) != 2:
-        raise ArgumentError("`alpha` is one threshold, or the pair (enter, remove).")
-    enter, remove = (probability("alpha", each) for each in pair)
-    if enter > remove:
-        raise ArgumentError(
-            f"`alpha` to enter ({enter:g}) is above `alpha` to remove ({remove:g}), so a term "
-            "could enter and leave for ever. Give (enter, remove) with enter <= remove."
-        )
-    chosen = CRITERIA[one_of("criterion", name, list(CRITERIA))]
-    if chat is None:
-        return PRule(enter=enter, remove=remove) if chosen is PRule else chosen()
-    if not issubclass(chosen, Qaic):
-        raise ArgumentError(CHAT_NEEDS_QAIC)
-    if (dispersion := positive("chat", chat)) < 1:
-        warn(f"`chat` is {dispersion:g}, and {chosen.title} takes none below 1, so it uses 1.")
-    return chosen(given=max(dispersion, 1))
-
-
-def read_information(name: object, chat: object, kind: Traits) -> Information:
-    """Make a criterion that gives weights: by default AICc, or QAICc where that is called for."""
-    if name is None:
-        is_quasi = Qaicc.applies_to(kind) and (chat is not None or not kind.has_likelihood)
-        name = Qaicc.name if is_quasi else Aicc.name
-    names = [each.name for each in CRITERIA.values() if each.gives_weights]
-    criterion = read_criterion(one_of("criterion", name, names), chat=chat)
-    assert isinstance(criterion, Information)
-    if not any(CRITERIA[each].applies_to(kind) for each in names):
-        raise ModelError(
-            f"Models have no weights for {kind.description}, which has no likelihood. "
-            "Compare them by validation or by tests."
-        )
-    return criterion
-
-
-def r_criterion(kind: Traits, k: object, scale: object) -> Criterion:
-    """Read R's `k` and `scale`. With a known scale, AIC is Mallows' Cp."""
-    penalty, variance = number_in("k", k, 0), number_in("scale", scale, 0)
-    if variance and not kind.r_takes_scale:
-        raise ArgumentError(
-            f"`scale` is the known error variance of an lm. A {kind.function} takes none."
-        )
-    return Cp(penalty, variance) if variance else Aic(penalty)
 
 
 def _times_log(n: float, values: np.ndarray | None) -> np.ndarray | None:

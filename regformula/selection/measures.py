@@ -12,7 +12,6 @@ from regformula.protocols.scorer import Blocks, Scorer
 from regformula.protocols.scores import Scores
 from regformula.protocols.traits import Traits
 from regformula.selection.criteria import (
-    CRITERIA,
     Aic,
     Aicc,
     Bic,
@@ -22,6 +21,7 @@ from regformula.selection.criteria import (
     ranked,
     tie_tolerance,
 )
+from regformula.selection.criterion_text import CRITERIA
 from regformula.validation.splits import Splits
 
 _BATCH = 8192

@@ -10,7 +10,8 @@ from regformula.errors import ModelError
 from regformula.protocols.loss import Measures, held_out_column
 from regformula.protocols.scorer import Blocks
 from regformula.protocols.scores import Scores
-from regformula.selection.criteria import Cp, CrossValidation, Information, ranked, read_information
+from regformula.selection.criteria import Cp, CrossValidation, Information, ranked
+from regformula.selection.criterion_text import check_criterion, read_information
 from regformula.selection.measures import (
     Choices,
     fit_measures,
@@ -140,7 +141,7 @@ class Outcome:
         criterion = read_information(name, chat, run.search.kind)
         if type(criterion) is type(own) and chat is None:
             return own
-        criterion.check(run.search.kind, run.search.design)
+        check_criterion(criterion, run.search.kind, run.search.design)
         return criterion.on(run.scorer, self.trail.scope)
 
     @property

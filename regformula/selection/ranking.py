@@ -20,7 +20,8 @@ from regformula.models.model import Model
 from regformula.protocols.estimates import INTERCEPT, Parameter
 from regformula.protocols.kind import Columns, Fit
 from regformula.protocols.scores import Scores
-from regformula.selection.criteria import Information, read_information
+from regformula.selection.criteria import Information
+from regformula.selection.criterion_text import check_criterion, read_information
 from regformula.selection.outcome import Outcome
 from regformula.selection.scope import Scope
 from regformula.tables.cells import Format
@@ -212,7 +213,7 @@ def criterion_for(fits: Sequence[Fit], name: str | None, chat: float | None) -> 
     """Set a criterion up for some models of the same rows. Any `chat` comes from the largest."""
     kind, largest = check_comparable(fits), max(fits, key=lambda fit: fit.estimates.rank)
     criterion, design = read_information(name, chat, kind), largest.design
-    criterion.check(kind, design)
+    check_criterion(criterion, kind, design)
     if criterion.counts_terms:
         raise ModelError(
             f"{criterion.title} counts the candidates of a search, and these models have none. "

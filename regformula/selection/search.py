@@ -17,6 +17,7 @@ from regformula.models.provenance import Provenance
 from regformula.protocols.kind import Kind
 from regformula.selection.constraints import Constraints
 from regformula.selection.criteria import Criterion
+from regformula.selection.criterion_text import check_criterion
 from regformula.selection.method import Method, Position
 from regformula.selection.named_constraints import NamedConstraints
 from regformula.selection.scope import Scope
@@ -68,7 +69,7 @@ class Search:
     @classmethod
     def of(cls, plan: Plan, design: Design, method: Method, criterion: Criterion) -> Search:
         """Check a user's choices against the model."""
-        criterion.check(plan.kind, design)
+        check_criterion(criterion, plan.kind, design)
         plan.kind.check_deviance(design)
         if plan.scheme is not None:
             plan = replace(plan, scheme=plan.scheme.bound(design))

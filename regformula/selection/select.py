@@ -19,14 +19,8 @@ from regformula.models.model import Model
 from regformula.numerics.families import FamilyLike, as_family
 from regformula.protocols.kind import Kind
 from regformula.selection.constraint_text import Exclusive, check_exclusive, read_constraints
-from regformula.selection.criteria import (
-    Aic,
-    Alpha,
-    CriterionName,
-    RankingName,
-    read_criterion,
-    with_robust_tests,
-)
+from regformula.selection.criteria import Aic, Alpha, CriterionName, RankingName
+from regformula.selection.criterion_text import read_criterion, with_robust_tests
 from regformula.selection.outcome import Outcome
 from regformula.selection.plans import MethodName, SelectPlan, origins
 from regformula.selection.run import Run

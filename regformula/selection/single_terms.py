@@ -15,7 +15,8 @@ from regformula.models.model import Model, fit_of
 from regformula.protocols.kind import Fit
 from regformula.protocols.nested_tests import Test, TestName
 from regformula.protocols.traits import Traits
-from regformula.selection.criteria import Criterion, r_criterion
+from regformula.selection.criteria import Criterion
+from regformula.selection.criterion_text import r_criterion
 from regformula.selection.round_table import for_moves, read_test, round_columns
 from regformula.selection.scope import Scope
 from regformula.selection.scope_text import Terms, TermsLike, terms_within

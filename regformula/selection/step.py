@@ -24,11 +24,9 @@ from regformula.protocols.kind import Fit
 from regformula.protocols.nested_tests import TestName
 from regformula.protocols.traits import Traits
 from regformula.selection.constraint_text import Exclusive, check_exclusive, read_constraints
-from regformula.selection.criteria import (
+from regformula.selection.criteria import Alpha, Criterion, CriterionName
+from regformula.selection.criterion_text import (
     CHAT_NEEDS_QAIC,
-    Alpha,
-    Criterion,
-    CriterionName,
     r_criterion,
     read_criterion,
     with_robust_tests,
