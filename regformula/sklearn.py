@@ -48,6 +48,7 @@ from regformula.language.formulaic_text import formula_text
 from regformula.language.syntax import Call, Chain, Name, Prefix, names_in, spelt, walk
 from regformula.language.terms import FormulaLike, parse_formula
 from regformula.language.values import as_categories, missing
+from regformula.models.covariance import VcovLike
 from regformula.models.fitting import Contrasts
 from regformula.models.model import Model
 from regformula.models.prediction import linear_predictor
@@ -75,8 +76,8 @@ __all__ = ["FormulaClassifier", "FormulaRegressor"]
 
 # The parameters that go to `select` as they are.
 _SEARCH = (
-    "method", "criterion", "alpha", "chat", "validation", "force", "min_terms", "max_terms",
-    "exclusive", "power_hierarchy",
+    "method", "criterion", "alpha", "vcov", "chat", "stop", "validation", "force", "min_terms",
+    "max_terms", "exclusive", "power_hierarchy",
 )  # fmt: skip
 
 
@@ -204,7 +205,9 @@ class _FormulaEstimator(BaseEstimator, ABC):  # type: ignore[misc]
         criterion: CriterionName | None = None,
         family: FamilyLike | None = None,
         alpha: Alpha = 0.05,
+        vcov: VcovLike | None = None,
         chat: float | None = None,
+        stop: bool = True,
         validation: SchemeLike | None = None,
         force: TermsLike | None = None,
         min_terms: int | None = None,
@@ -220,7 +223,9 @@ class _FormulaEstimator(BaseEstimator, ABC):  # type: ignore[misc]
         self.criterion = criterion
         self.family = family
         self.alpha = alpha
+        self.vcov = vcov
         self.chat = chat
+        self.stop = stop
         self.validation = validation
         self.force = force
         self.min_terms = min_terms
@@ -291,6 +296,8 @@ class _FormulaEstimator(BaseEstimator, ABC):  # type: ignore[misc]
         data = self._table(X, reset=True)
         values = _one_for_each_row(y, "y", data)
         has_weight = np.ones(len(data), dtype=bool)
+        if isinstance(sample_weight, int | float):
+            sample_weight = np.full(len(data), sample_weight)
         if sample_weight is not None:
             sample_weight = _one_for_each_row(sample_weight, "sample_weight", data)
             has_weight = sample_weight != 0
@@ -298,6 +305,8 @@ class _FormulaEstimator(BaseEstimator, ABC):  # type: ignore[misc]
                 raise DataError("Every `sample_weight` is zero. Give some rows a weight.")
         name, formula = _with_response(self.formula, y, data)
         data[name] = self._response(values, has_weight)
+        if self.method is not None and len(data) == 1:
+            raise DataError("`X` has one sample, and a search needs several. Give more rows.")
         env = self._callers_values if self.env is None else self.env
         arguments = {"weights": sample_weight, "contrasts": self.contrasts, "env": env}
         try:
@@ -349,8 +358,10 @@ class FormulaRegressor(RegressorMixin, _FormulaEstimator):  # type: ignore[misc]
         How each call of `fit` searches. By default it fits the formula as it is.
     family : str or Family, optional
         As for `glm`. By default the model is an `lm`.
-    criterion, alpha, chat, validation, force, min_terms, max_terms, exclusive, power_hierarchy
+    criterion, alpha, vcov, chat, stop, validation
         As for `select`. Without a `method` they have no effect.
+    force, min_terms, max_terms, exclusive, power_hierarchy
+        The same.
     contrasts : dict, optional
         As for `lm`.
     handle_unknown : {"error", "most_frequent"}
@@ -397,8 +408,10 @@ class FormulaClassifier(ClassifierMixin, _FormulaEstimator):  # type: ignore[mis
         As for `FormulaRegressor`.
     family : str or Family, optional
         Only for two classes: another family than `binomial`, such as `binomial("probit")`.
-    criterion, alpha, chat, validation, force, min_terms, max_terms, exclusive, power_hierarchy
+    criterion, alpha, vcov, chat, stop, validation
         As for `select`. Without a `method` they have no effect.
+    force, min_terms, max_terms, exclusive, power_hierarchy
+        The same.
 
     Attributes
     ----------
@@ -452,7 +465,8 @@ class FormulaClassifier(ClassifierMixin, _FormulaEstimator):  # type: ignore[mis
     @public
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
         """Give each row's chance of each of `classes_`. They are NaN if a predictor is missing."""
-        means = self._means(X)
+        # With a log or an identity link, the mean of a new row can pass 0 or 1.
+        means = self._means(X).clip(0, 1)
         chances = np.array([1 - means, means]) if means.ndim == 1 else means
         # A class whose rows were all left out of the fit has no chance.
         fitted = list(map(self._levels.index, self.model_._fit.recipe.encoding.classes))

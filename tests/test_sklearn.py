@@ -234,3 +234,22 @@ def test_a_column_does_not_bring_along_the_variable_of_its_name(cars):
     wt = (i for i in range(3))  # noqa: F841
     regressor = pickle.loads(pickle.dumps(FormulaRegressor("~ log(wt)")))
     assert regressor.fit(cars, cars.mpg).model_.terms == ("log(wt)",)
+
+
+def test_the_p_rule_takes_clusters_from_a_column(cars, X):
+    options = {"method": "backward", "criterion": "p", "vcov": rf.clustered("carb")}
+    right = "~ wt + hp + drat + qsec + am"
+    regressor = clone(FormulaRegressor(right, **options)).fit(X, cars.mpg)
+    assert regressor.model_.formula == rf.select(f"mpg {right}", cars, **options).best.formula
+    assert (
+        regressor.model_.formula != regressor.set_params(vcov=None).fit(X, cars.mpg).model_.formula
+    )
+
+
+def test_chances_stay_between_zero_and_one(cars):
+    classifier = FormulaClassifier("~ am", family=rf.binomial("log")).fit(cars[["am"]], cars.vs, 2)
+    assert classifier.predict_proba(pd.DataFrame({"am": [20]})).tolist() == [[0, 1]]
+
+
+def test_a_search_of_one_row_says_so():
+    estimator_checks.check_fit2d_1sample("regressor", FormulaRegressor(method="forward"))
