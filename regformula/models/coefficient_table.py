@@ -1,8 +1,7 @@
 """`coefficient_table`: the regression table that papers print, with a column for each model."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,44 +11,22 @@ from regformula.errors import ArgumentError, counted, listing, probability, whol
 from regformula.models.covariance import VcovLike, with_vcov
 from regformula.models.estimate_rows import estimate_rows
 from regformula.models.model import Model, fits_of
+from regformula.models.table_column import ModelColumn
+from regformula.models.table_notes import caveats, how_to_read
 from regformula.models.table_rows import (
     Labels,
     Omission,
-    Row,
     in_order,
     omitted_places,
     rows_by_place,
 )
 from regformula.models.table_statistics import Statistic, StatisticName, is_absent, statistic_rows
-from regformula.protocols.estimates import INTERCEPT
+from regformula.tables.markup import one_line
 from regformula.tables.paper import PaperGrid, Stars, fixed
 from regformula.tables.table import Part, Reworded, Table
 
 # One value for all models, or one for each: in their order, or by their headings.
 type Each[T] = T | Sequence[T] | Mapping[str, T]
-_MOST_NAMED = 8
-
-
-class _Column(NamedTuple):
-    """One model, and the numbers in those rows that it has."""
-
-    heading: str
-    model: Model
-    is_exponentiated: bool
-    rows: list[Row]
-    numbers: pd.DataFrame
-
-    def cells(self, rows: Sequence[Row], stars: Stars, digits: int) -> list[str]:
-        """Give two cells for each row: the estimate, and its standard error or interval."""
-        pairs = {}
-        for row, own in zip(self.rows, self.numbers.to_dict("records")):
-            if "conf_low" in own:
-                below = f"[{fixed(own['conf_low'], digits)}, {fixed(own['conf_high'], digits)}]"
-            else:
-                below = f"({fixed(own['std_error'], digits)})"
-            estimate = fixed(own["estimate"], digits) + stars.mark(own["p_value"])
-            pairs[row] = estimate, "" if np.isnan(own["estimate"]) else below
-        return [cell for row in rows for cell in pairs.get(row, ("", ""))]
 
 
 class CoefficientTable(Table):
@@ -108,7 +85,8 @@ def coefficient_table(
     omit : str, re.Pattern, or a list of them
         The coefficients or whole terms to leave out.
     labels : dict, optional
-        What to call coefficients, statistics and responses. Interactions follow their parts.
+        What to call coefficients, factors, statistics and responses. Interactions follow their
+        parts.
     statistics : list of str, optional
         The rows below the rule: any of response, model, nobs, df_residual, r_squared,
         adj_r_squared, sigma, theta, concordance, deviance, log_lik, aic, aicc and bic.
@@ -155,12 +133,13 @@ def coefficient_table(
         places = [place for place in range(len(own_rows)) if place not in left_out]
         as_ratios = _flag("exponentiate", as_ratios)
         numbers = estimate_rows(shown, places, level=level, exponentiate=as_ratios)
-        columns.append(_Column(heading, shown, as_ratios, [own_rows[i] for i in places], numbers))
+        rows = [own_rows[place] for place in places]
+        columns.append(ModelColumn(heading, shown, as_ratios, rows, numbers, left_out))
 
     footnotes: list[str | Reworded] = [
-        *_how_to_read(columns, level, measures),
+        *how_to_read(columns, level, measures),
         *marks.legend(),
-        *_caveats(columns, omitted, has_stars=bool(marks.marks)),
+        *caveats(columns, has_stars=bool(marks.marks)),
         *map(str, _several(notes)),
     ]
     return _laid_out(columns, measures, footnotes, naming, marks, digits)
@@ -206,7 +185,7 @@ def _for_each(name: str, value: object, headings: Sequence[str], default: object
 
 
 def _laid_out(
-    columns: Sequence[_Column],
+    columns: Sequence[ModelColumn],
     measures: Mapping[Statistic, Sequence[float | str]],
     footnotes: Sequence[str | Reworded],
     labels: Labels,
@@ -218,14 +197,15 @@ def _laid_out(
             return labels.of(value)
         if is_absent(value):
             return ""
-        return f"{value:.15g}" if statistic.is_count else fixed(value, digits)
+        # A sum of weights need not be whole.
+        return f"{value:.0f}" if statistic.is_count and value % 1 == 0 else fixed(value, digits)
 
     rows = in_order(row for column in columns for row in column.rows)
     titles = [labels.of(each.name, labels.of(each.title)) for each in measures]
     texts = [["", *(text for row in rows for text in (row.label, "")), *titles]]
     for i, column in enumerate(columns):
         below = [cell(statistic, values[i]) for statistic, values in measures.items()]
-        texts.append([column.heading, *column.cells(rows, stars, digits), *below])
+        texts.append([one_line(column.heading), *column.cells(rows, stars, digits), *below])
     grid = PaperGrid(
         texts,
         left=[True] + [False] * len(columns),
@@ -239,63 +219,3 @@ def _laid_out(
     }
     numbers = pd.concat(frames, axis=1).sort_index().set_axis([row.label for row in rows])
     return CoefficientTable(grid, numbers, pd.DataFrame(measures.values(), titles, list(frames)))
-
-
-def _which(chosen: Sequence[str], columns: Sequence[_Column]) -> str:
-    """Say which columns a remark is about, unless it is about all."""
-    return "" if len(chosen) == len(columns) else f" in {', '.join(chosen)}"
-
-
-def _how_to_read(
-    columns: Sequence[_Column], level: float | None, measures: Iterable[Statistic]
-) -> list[str]:
-    by_covariance = defaultdict(list)
-    for column in columns:
-        estimates = column.model._fit.estimates
-        # A Cox model with sampling weights has a robust covariance without being asked.
-        name = estimates.covariance_name or ("robust" if estimates.robust else "model-based")
-        by_covariance[name].append(column.heading)
-    covariances = "; ".join(name + _which(own, columns) for name, own in by_covariance.items())
-    below = "Standard errors in parentheses"
-    if level is not None:
-        below = f"{100 * level:g}% confidence intervals in brackets"
-    lines = [f"{below}. Covariance: {covariances}."]
-    saved = [column.heading for column in columns if not column.model._fit.has_rows]
-    if saved and level is not None:
-        lines.append(
-            f"The intervals{_which(saved, columns)} are Wald's, as a saved model has no rows."
-        )
-    if ratios := [column.heading for column in columns if column.is_exponentiated]:
-        errors = ", with standard errors by the delta method" if level is None else ""
-        lines.append(f"Estimates{_which(ratios, columns)} are exponentiated{errors}.")
-    for column in columns:
-        if any(parameter.outcome is not None for parameter in column.model._fit.parameters):
-            baseline = column.model._fit.recipe.encoding.classes[0]
-            lines.append(f"The baseline class{_which([column.heading], columns)} is {baseline}.")
-    if criteria := [each.title for each in measures if each.name in ("aic", "aicc", "bic")]:
-        lines.append(" ".join(f"{title} is that of {title}()." for title in criteria))
-    return lines
-
-
-def _caveats(
-    columns: Sequence[_Column], omitted: Sequence[Mapping[int, str]], *, has_stars: bool
-) -> list[str]:
-    lines = []
-    by_term = defaultdict(list)
-    for column, own in zip(columns, omitted):
-        for name in dict.fromkeys(own.values()):
-            by_term[name].append(column.heading)
-    by_term.pop(INTERCEPT, None)
-    if by_term:
-        shown = [name + _which(own, columns) for name, own in by_term.items()]
-        more = f"; and {len(shown) - _MOST_NAMED} more" if len(shown) > _MOST_NAMED else ""
-        lines.append(f"Not shown: {'; '.join(shown[:_MOST_NAMED])}{more}.")
-    if any(column.numbers["estimate"].isna().any() for column in columns):
-        lines.append("NA marks a coefficient that is aliased with earlier ones.")
-    if selected := [column.heading for column in columns if column.model._origin is not None]:
-        what = "stars" if has_stars else "errors"
-        lines.append(
-            f"Note: A search chose the terms{_which(selected, columns)}, "
-            f"so the {what} are optimistic."
-        )
-    return lines

@@ -1,6 +1,7 @@
 """The estimates that a table or a plot shows: picking them by name, and their limits."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Collection, Sequence
 
 import numpy as np
 import pandas as pd
@@ -12,8 +13,20 @@ from regformula.numerics.distributions import critical_value
 from regformula.protocols.kind import Fit
 
 
-def unquoted(name: str) -> str:
+def _unquoted(name: str) -> str:
     return name.replace("`", "")
+
+
+def bare(name: str) -> str:
+    """Drop backticks and the spaces beside signs, so that `ns(x,3)` meets `ns(x, 3)`."""
+    return re.sub(r" ?([^\w ]) ?", r"\1", _unquoted(name))
+
+
+def names_meant(name: object, known: Collection[str]) -> set[str]:
+    """Find a name as it prints, or failing that as it may have been typed in the formula."""
+    if not isinstance(name, str):
+        return set()
+    return {name} if name in known else {each for each in known if bare(each) == bare(name)}
 
 
 def names_by_place(fit: Fit) -> list[set[str]]:
@@ -25,7 +38,7 @@ def names_by_place(fit: Fit) -> list[set[str]]:
         own = {name, parameter.short_name(recipe.columns)}
         if parameter.column is not None:
             own.add(terms[parameter.column])
-        names.append(own | set(map(unquoted, own)))
+        names.append(own | set(map(_unquoted, own)))
     return names
 
 

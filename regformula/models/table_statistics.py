@@ -25,8 +25,11 @@ class Statistic(NamedTuple):
 
 def _kind(model: Model) -> str:
     kind = model._fit.kind
-    if kind.family is None or kind.has_sums_of_squares:
-        return kind.function
+    function = kind.function.replace(".", "_")
+    if kind.has_sums_of_squares:
+        return function
+    if kind.family is None:
+        return ", ".join([function, *kind.settings.values()])
     return f"{kind.family.name}, {kind.family.link}"
 
 

@@ -7,7 +7,7 @@ lazy from matplotlib import ticker
 lazy from matplotlib.axes import Axes
 
 from regformula.errors import ArgumentError, LimitError, ModelError, listing, suggestion
-from regformula.models.estimate_rows import estimate_rows, names_by_place
+from regformula.models.estimate_rows import estimate_rows, names_by_place, names_meant
 from regformula.models.model import Model
 from regformula.plots.canvas import FAINT, INK, Canvas
 from regformula.protocols.kind import Fit
@@ -27,13 +27,15 @@ def interval_text(model: Model, level: float) -> str:
 def places_named(names: Sequence[set[str]], which: Sequence[object]) -> list[int]:
     """Find what answers to each of some names, in the order in which they are asked for."""
     known = sorted(set().union(*names))
+    places: list[int] = []
     for name in which:
-        if name not in known:
+        if not (meant := names_meant(name, known)):
             raise ArgumentError(
                 f"`which` has {name!r}, which is not in this plot.{suggestion(str(name), known)} "
                 f"It takes names such as {listing(known, 3)}."
             )
-    return list(dict.fromkeys(i for name in which for i, own in enumerate(names) if name in own))
+        places += [i for i, own in enumerate(names) if own & meant]
+    return list(dict.fromkeys(places))
 
 
 def _slopes(fit: Fit) -> list[int]:

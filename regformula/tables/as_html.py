@@ -1,6 +1,7 @@
 """HTML. Its styles are inline, as notebooks drop style sheets, and its colours are the page's."""
 
 import html
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -24,8 +25,8 @@ class Html(Markup):
     minus = "\u2212"
 
     def escape(self, text: str) -> str:
-        # Notebooks typeset whatever stands between two dollars in one run of text.
-        return html.escape(text).replace("$", "<span>$</span>")
+        # Notebooks typeset whatever stands between two dollars, or in \( \), in one run of text.
+        return re.sub(r"[$\\]", r"<span>\g<0></span>", html.escape(text))
 
     def paragraph(self, lines: Sequence[str], style: str = "") -> str:
         opening = f'<p style="{style}">' if style else "<p>"

@@ -26,11 +26,31 @@ _SYMBOLS = {char: _greek(char) for char in "αβγδεζηθικλμνξπρστ
     "≈": "approx",
     "∞": "infty",
     "√": "surd",
+    "∑": "sum",
+    "⋅": "cdot",
+    "\u2206": "Delta",
+    "ϵ": "epsilon",
+    "ς": "varsigma",
     DAGGER: "dagger",
+}
+# Greek letters that are drawn as Latin ones, and so have no command.
+_LOOK_ALIKES = dict(zip("οΑΒΕΖΗΙΚΜΝΟΡΤΧ", "oABEZHIKMNOPTX"))  # noqa: RUF001
+_RAISED = dict(zip("⁰⁴⁵⁶⁷⁸⁹⁺⁻", [*"0456789+", "$-$"]))
+# Latin that LaTeX's default font encoding lacks. Its T1 encoding needs no package.
+_ONLY_IN_T1 = {
+    char: rf"\UseTextSymbol{{T1}}{{\{name}}}{{}}"
+    for char, name in zip(
+        "þÞðÐđĐŋŊ«»", "th TH dh DH dj DJ ng NG guillemotleft guillemotright".split()
+    )
+} | {
+    char: rf"\UseTextAccent{{T1}}{{\k}}{{{letter}}}" for char, letter in zip("ąĄęĘįĮųŲ", "aAeEiIuU")
 }
 _ESCAPES = str.maketrans(
     {char: "\\" + char for char in "&%$#_{}"}
     | {char: f"$\\{name}$" for char, name in _SYMBOLS.items()}
+    | _LOOK_ALIKES
+    | _ONLY_IN_T1
+    | {char: rf"\textsuperscript{{{text}}}" for char, text in _RAISED.items()}
     | {chr(0x2080 + digit): rf"\textsubscript{{{digit}}}" for digit in range(10)}
     | {
         "\\": r"\textbackslash{}",
@@ -43,6 +63,7 @@ _ESCAPES = str.maketrans(
         "'": r"\textquotesingle{}",
         '"': r"\texttt{\char34}",
         "\u2212": "$-$",
+        "\u2032": "$'$",
         # After a line break, these two would be read as its arguments.
         "[": "{[}",
         "*": "{*}",

@@ -22,6 +22,11 @@ def fixed(value: float, decimals: int) -> str:
     return f"{value:z.{max(decimals, needed)}f}"
 
 
+def decimals_to_show(change: float) -> int:
+    """Count the decimals in which a change shows. One that may be mere rounding needs none."""
+    return -math.floor(math.log10(change)) if 1e-10 < change < 1 else 0
+
+
 class Stars(NamedTuple):
     """The marks of significance, each by the p-value that earns it. The least comes first."""
 
@@ -72,7 +77,8 @@ class PaperGrid(Grid):
             for (heading, *cells), left in zip(self.columns, self.left)
         ]
         notes = [note if isinstance(note, str) else note.page for note in self.footnotes]
-        return Sheet(columns, self.ruled_row, list(map(one_line, notes)))
+        # Centred LaTeX cannot end a line that is empty.
+        return Sheet(columns, self.ruled_row, list(filter(None, map(one_line, notes))))
 
 
 def _on_points(cells: Sequence[str]) -> list[str]:

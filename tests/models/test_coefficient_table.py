@@ -126,7 +126,7 @@ def test_notes_own_up_to_a_search_and_to_aliasing(cars):
     plain, best = rf.lm("mpg ~ wt + I(2 * wt)", cars), rf.step(rf.lm("mpg ~ .", cars), trace=0)
     text = str(rf.coefficient_table([plain, best], notes="Source: Motor Trend."))
     assert "search chose the terms in (2), so the stars are optimistic" in text
-    assert "aliased" in text and "AIC is that of AIC()." in text and text.endswith("Trend.")
+    assert "aliased" in text and "AIC is on the scale of AIC()." in text and text.endswith("Trend.")
     text = str(rf.coefficient_table(rf.lm("mpg ~ wt", cars), statistics=[], stars=False))
     assert not re.search(r"search|aliased|AIC|\*", text)
 
@@ -202,3 +202,44 @@ def test_a_model_with_no_coefficients_has_only_its_statistics(cars):
 def test_bad_arguments_are_refused(pair, options, message):
     with pytest.raises(rf.ArgumentError, match=message):
         rf.coefficient_table(**{"models": pair} | options)
+
+
+def test_a_link_tells_models_of_one_kind_apart(cars):
+    fits = [rf.polr("factor(gear) ~ wt", cars, method=name) for name in ("logistic", "probit")]
+    kinds = rf.coefficient_table(fits).statistics.loc["Model"]
+    assert list(kinds) == ["polr, logistic", "polr, probit"]
+
+
+def test_a_row_with_two_meanings_is_owned_up_to(cars):
+    fits = [rf.lm("mpg ~ factor(cyl)", cars, subset=rows) for rows in (None, "cyl > 4", "am == 1")]
+    note = "The baseline of factor(cyl) is 4 in (1), (3); 6 in (2)."
+    assert note in str(rf.coefficient_table(fits))
+    assert "baseline" not in str(rf.coefficient_table(fits[::2]))
+    assert "baseline" not in str(rf.coefficient_table(fits, omit="factor(cyl)"))
+
+
+def test_an_infinite_estimate_is_named_below(cars, tmp_path):
+    with quiet():
+        separated = rf.glm("am ~ factor(carb)", cars, family="binomial")
+        separated.save(tmp_path / "fit.json")
+        fits = [rf.lm("am ~ wt", cars), separated, rf.read_model(tmp_path / "fit.json")]
+    assert "Warning in (2), (3): Separation" in str(rf.coefficient_table(fits, exponentiate=True))
+
+
+def test_a_ratio_for_a_small_unit_is_not_rounded_to_one(cars):
+    fit = rf.glm("am ~ I(1000 * disp)", cars, family="binomial")
+    words = str(rf.coefficient_table(fit, exponentiate=True, conf_int=True)).split()
+    assert {"0.999985**", "[0.999973,", "0.999994]"} <= set(words)
+
+
+def test_a_sum_of_weights_is_rounded(cars):
+    fit = rf.multinom("gear ~ qsec", cars, weights=np.full(32, 1 / 3))
+    assert "10.667" in str(rf.coefficient_table(fit)).split()
+
+
+def test_names_may_be_typed_as_in_the_formula_and_a_factor_labels_its_levels(cars):
+    fit = rf.lm("mpg ~ ns(hp,2) + I(qsec/10) + wt*factor(cyl)", cars)
+    labels = {"I(qsec/10)": "Time\nto go", "factor(cyl)": "Engine", "factor(cyl)8": "V8"}
+    table = rf.coefficient_table(fit, omit=["ns(hp,2)", "(Intercept)"], labels=labels)
+    expected = ["Time to go", "wt", "Engine (6)", "V8", "wt:Engine (6)", "wt:V8"]
+    assert list(table.to_frame().index) == expected

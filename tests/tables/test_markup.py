@@ -141,3 +141,15 @@ def test_only_the_first_long_table_has_the_caption(cars):
 def test_a_bad_caption_or_label_is_refused(cars, options, message):
     with pytest.raises(rf.ArgumentError, match=message):
         rf.lm("mpg ~ wt", cars).to_latex(**options)
+
+
+def test_units_and_latin_letters_need_no_latex_package(cars):
+    table = rf.coefficient_table(rf.lm("mpg ~ wt", cars), notes=["m⁻⁴ ∆ Dąb þ", r"\(x\)"])
+    assert table.to_latex().isascii()
+    assert "\\(" not in table.to_html()
+
+
+def test_a_blank_note_takes_no_line_of_a_page(cars):
+    fit = rf.lm("mpg ~ wt", cars)
+    blank, plain = (rf.coefficient_table(fit, notes=each) for each in (["", " ", "x"], "x"))
+    assert blank.to_latex(caption="Fuel") == plain.to_latex(caption="Fuel")
