@@ -33,8 +33,15 @@ def _criterion(outcome: Outcome) -> Shown:
     if not (scorer.kind.has_likelihood or criterion.gives_weights):
         return Shown("Deviance", scores.deviance)
     shown = criterion.shown(scorer, scores)
-    title = criterion.title[0].upper() + criterion.title[1:]
-    return shown if criterion.tests_moves else shown._replace(heading=title)
+    heading = shown.heading if criterion.tests_moves else criterion.title
+    scale = " (on step()'s scale)" if criterion.needs_likelihood or criterion.tests_moves else ""
+    return shown._replace(heading=heading[0].upper() + heading[1:] + scale)
+
+
+def _title(outcome: Outcome) -> str:
+    return (
+        f"{outcome.title} (stopped early: not exact)" if outcome.trail.shortfall else outcome.title
+    )
 
 
 def _validation(outcome: Outcome) -> Shown:
@@ -44,6 +51,11 @@ def _validation(outcome: Outcome) -> Shown:
 
 def selection_path(canvas: Canvas, outcome: Outcome) -> None:
     path(canvas, outcome.trail.moves or [], _criterion(outcome), outcome.title, outcome.trail.best)
+
+
+def _tick(value: float) -> str:
+    """Keep two decimals of a large criterion, as only its differences matter."""
+    return f"{value:.2f}" if 100 <= abs(value) < 1e8 else f"{value:.5g}"
 
 
 def tiles(canvas: Canvas, outcome: Outcome) -> None:
@@ -59,14 +71,14 @@ def tiles(canvas: Canvas, outcome: Outcome) -> None:
         axes.bar(column, 0.88, 0.88, rows - 0.44, color=color, alpha=1 - 0.6 * column / len(order))
     axes.set_xticks(
         range(len(order)),
-        [f"{value:.5g}" for value in criterion.values[order]],
+        [_tick(value) for value in criterion.values[order]],
         rotation=90,
         fontsize=8,
     )
     axes.set(
         xlim=(-0.5, len(order) - 0.5),
         xlabel=f"{criterion.heading} of each model, best first",
-        title=outcome.title,
+        title=_title(outcome),
     )
 
 
@@ -95,7 +107,7 @@ def by_size(canvas: Canvas, outcome: Outcome) -> None:
         each.locator_params("x", integer=True)
         each.set(xlabel="Number of terms", ylabel=shown.heading)
         each.legend(frameon=False)
-    canvas.title(outcome.title)
+    canvas.title(_title(outcome))
 
 
 def inclusion_bars(canvas: Canvas, result: Stability) -> None:

@@ -70,8 +70,13 @@ def calibration(canvas: Canvas, result: Validation) -> None:
         draw(grid[0], predicted, observed, weights, copies)
     measures = {title: getattr(result, name) for name, title in _MEASURES.items()}
     text = "\n".join(f"{title} {x:.2f}" for title, x in measures.items() if np.isfinite(x))
+    intervals = f"{LEVEL:.0%} intervals"
+    if result._assessment.correction is not None:
+        # The measures and the points come from different rows, and need not agree.
+        text = text and f"Corrected for optimism:\n{text}"
+        intervals = f"rows left out; {intervals}"
     grid[0].text(0.04, 0.92, text.replace("-", "\u2212"), transform=grid[0].transAxes, va="top")
-    _title(canvas, result, f"{LEVEL:.0%} intervals")
+    _title(canvas, result, intervals)
 
 
 def _groups(axes: Axes, groups: Groups, color: str) -> None:

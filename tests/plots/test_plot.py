@@ -103,3 +103,16 @@ def test_bad_arguments_are_refused_and_leave_no_figure(cars, options, message):
     with pytest.raises(rf.ArgumentError, match=message):
         rf.plot(rf.lm("mpg ~ wt", cars), **options)
     assert not pyplot.get_fignums()
+
+
+def test_tiles_tell_large_criteria_apart_and_name_their_scale():
+    result = rf.best_subsets("y ~ x0 + x1 + x2", synthetic(n=3000).assign(y=lambda d: d.y * 1e9))
+    (axes,) = rf.plot(result).axes
+    ticks = [float(label.get_text()) for label in axes.get_xticklabels()]
+    assert ticks == pytest.approx(sorted(result.to_frame()["aic"]), abs=0.006)
+    assert "step()'s scale" in axes.get_xlabel()
+
+
+def test_a_term_may_be_named_as_it_was_typed(cars):
+    (axes,) = rf.plot(rf.lm("mpg ~ wt + ns(hp,2)", cars), "terms", which="ns(hp,2)").axes
+    assert axes.get_xlabel() == "hp"

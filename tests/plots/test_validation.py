@@ -87,3 +87,9 @@ def test_size_shows_the_honest_errors(cars):
     np.testing.assert_allclose(drawn(rf.plot(result, "size").axes[0]).T, expected)
     with pytest.raises(rf.ModelError, match="search"):
         rf.plot(rf.validate(rf.lm("mpg ~ wt", cars)), "size")
+
+
+def test_a_bootstrap_says_that_its_points_and_measures_differ(cars):
+    figure = rf.plot(rf.validate(rf.lm("mpg ~ wt", cars), rf.bootstrap(5)))
+    assert "left out" in figure.get_suptitle()
+    assert figure.axes[0].texts[0].get_text().startswith("Corrected for optimism")
