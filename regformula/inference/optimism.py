@@ -4,10 +4,10 @@ The model is made again on each resample, and measured there and on the original
 difference is the optimism (Efron 1983; Harrell, Lee and Mark 1996).
 """
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -16,7 +16,7 @@ import pandas as pd
 from regformula.design.design import Design
 from regformula.design.relearning import refuse_model_values, relearned
 from regformula.design.rows import Frame, Resample
-from regformula.errors import DataError, RegformulaError, counted, listing, warn
+from regformula.errors import DataError, counted, listing
 from regformula.inference.assessment import (
     Assessment,
     Correction,
@@ -25,7 +25,7 @@ from regformula.inference.assessment import (
     of_one_model,
     prediction_frame,
 )
-from regformula.progress import progress
+from regformula.inference.resampled import Attempt, on_each_resample
 from regformula.protocols.kind import Fit
 from regformula.protocols.loss import Baseline, HeldOut, Parts, Predictor
 from regformula.selection.repeat import Trained
@@ -33,16 +33,10 @@ from regformula.validation.coverage import Cause, absent_classes, too_many_lost
 from regformula.validation.observations import observation_counts
 from regformula.validation.resampling import Bootstrap
 
+# Does all that makes a model, on some training rows. It may lead to several, each under a key.
+type Procedure = Callable[[Frame], Attempt[Mapping[int, Trained]]]
 
-class Made(NamedTuple):
-    """The models that some training rows lead to, under their keys, and any trouble on the way."""
-
-    models: Mapping[int, Trained]
-    problems: Sequence[str]
-
-
-# Does all that makes a model, on some training rows.
-type Procedure = Callable[[Frame], Made]
+_FAILURE = "The model cannot be made"
 
 
 class Trial(NamedTuple):
@@ -109,41 +103,25 @@ class Bootstrapping:
         optimism = {name: own.get(name, np.nan) - tested[name] for name in tested}
         return Trial(predictor, optimism, gaps)
 
-    def _on_resample(
-        self, procedure: Procedure, resample: Resample
-    ) -> tuple[dict[int, Trial], Sequence[str]]:
+    def _on_resample(self, procedure: Procedure, resample: Resample) -> Attempt[dict[int, Trial]]:
         training = self.frame.resampled(resample)
         learned = relearned(self.design.formula, self.design.inputs, training)
         training = learned.in_memory("The bootstrap")
         models, problems = procedure(training)
-        return {
-            key: self._trial(each, resample, training) for key, each in models.items()
-        }, problems
+        trials = {key: self._trial(each, resample, training) for key, each in models.items()}
+        return Attempt(trials, problems)
 
     def run(self, procedure: Procedure, notes: Sequence[str] = ()) -> dict[int, Corrected]:
         """Assess each model that the procedure makes on all rows, and on each resample."""
-        whole = procedure(self.frame).models
-        trials: dict[int, dict[int, Trial]] = defaultdict(dict)
-        troubles: list[str] = []
-        failures, count = [], self.scheme.repeats
-        with progress("Resampling", "resamples", count) as bar:
-            for number, resample in enumerate(self.scheme.resamples(self.design)):
-                try:
-                    found, problems = self._on_resample(procedure, resample)
-                except RegformulaError as error:
-                    failures.append(error)
-                else:
-                    troubles += problems[:1]
-                    for key, trial in found.items():
-                        trials[key][number] = trial
-                bar.update()
-        notes = [*_failure_notes(failures, count), *notes]
-        if troubles:
-            warn(f"In {counted(len(troubles), 'resample')} a fit had trouble: {troubles[0]}")
+        whole, count = procedure(self.frame).result, self.scheme.repeats
+        job, resamples = partial(self._on_resample, procedure), self.scheme.resamples(self.design)
+        found = on_each_resample(job, resamples, count, _FAILURE)
+        if lost := count - len(found):
+            notes = [f"{_FAILURE} on {counted(lost, 'resample')}, left out here.", *notes]
         return {
-            key: Corrected(self, self._apparent(model), trials[key], notes)
+            key: Corrected(self, self._apparent(model), {i: found[i][key] for i in found}, notes)
             for key, model in whole.items()
-            if len(trials[key]) == count - len(failures)
+            if all(key in trials for trials in found.values())
         }
 
 
@@ -155,24 +133,11 @@ def _as_measured(original: Frame, resample: Resample) -> list[Frame]:
     return [original.take(np.flatnonzero(times > layer)) for layer in range(times.max())]
 
 
-def _failure_notes(failures: Sequence[RegformulaError], count: int) -> list[str]:
-    if 2 * len(failures) > count:
-        raise type(failures[0])(
-            f"The model cannot be made on {len(failures):,} of {counted(count, 'resample')}, so "
-            f"the rest would not speak for it: {failures[0]}"
-        )
-    if not failures:
-        return []
-    note = f"The model cannot be made on {counted(len(failures), 'resample')}, left out here"
-    warn(f"{note}: {failures[0]}")
-    return [f"{note}."]
-
-
 class Corrected(Assessment):
     """`trials` are by the number of their resample."""
 
     def __init__(
-        self, job: Bootstrapping, apparent: Findings, trials: dict[int, Trial], notes: list[str]
+        self, job: Bootstrapping, apparent: Findings, trials: dict[int, Trial], notes: Sequence[str]
     ) -> None:
         self._job, self._apparent, self.trials = job, apparent, trials
         self._optimisms = pd.DataFrame(

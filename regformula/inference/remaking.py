@@ -3,7 +3,7 @@
 import itertools
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -12,7 +12,8 @@ import pandas as pd
 from regformula.design.design import Design
 from regformula.design.rows import Frame
 from regformula.inference.assessment import Assessment, OnFolds
-from regformula.inference.optimism import Bootstrapping, Corrected, Made
+from regformula.inference.optimism import Bootstrapping, Corrected
+from regformula.inference.resampled import Attempt
 from regformula.language.terms import Formula, term_label
 from regformula.protocols.kind import Fit
 from regformula.protocols.loss import Predictor
@@ -95,10 +96,10 @@ class _OnResamples(Remaker):
         super().__init__(fit, design)
         self._scheme = scheme
 
-    def _refitted(self, training: Frame) -> Made:
+    def _refitted(self, training: Frame) -> Attempt[Mapping[int, Trained]]:
         blocks = self._chosen.blocks
         scorer = self._fit.kind.scorer(replace(self._chosen, rows=training), blocks)
-        return Made({0: Trained.of(training, blocks, scorer.estimates(blocks))}, [])
+        return Attempt({0: Trained.of(training, blocks, scorer.estimates(blocks))}, [])
 
     def formula_fixed(self, notes: list[str]) -> Assessment:
         return Bootstrapping(self._scheme, self._chosen, self._fit).run(self._refitted, notes)[0]
@@ -106,9 +107,9 @@ class _OnResamples(Remaker):
     def _repeated(
         self, repeater: Repeater, take: Take | None, notes: list[str]
     ) -> dict[int, Corrected]:
-        def search(training: Frame) -> Made:
+        def search(training: Frame) -> Attempt[Mapping[int, Trained]]:
             run = repeater.run(training)
-            return Made(repeater.trained(run, take), list(run.scorer.problems))
+            return Attempt(repeater.trained(run, take), list(run.scorer.problems))
 
         return Bootstrapping(self._scheme, self._design, self._fit).run(search, notes)
 

@@ -10,21 +10,12 @@ import numpy as np
 import pandas as pd
 
 from regformula.boundary import public
-from regformula.design.rows import Frame
-from regformula.errors import (
-    DataError,
-    RegformulaError,
-    counted,
-    one_of,
-    probability,
-    warn,
-    whole_number,
-)
+from regformula.design.rows import Resample
+from regformula.errors import DataError, counted, one_of, probability, whole_number
+from regformula.inference.resampled import Attempt, on_each_resample
 from regformula.inference.selected import Layout, chosen_model, search_behind
 from regformula.language.terms import Formula
 from regformula.models.model import Model
-from regformula.numerics import draws
-from regformula.progress import progress
 from regformula.protocols.estimates import Estimates
 from regformula.selection.outcome import picked
 from regformula.selection.run import Run
@@ -32,7 +23,7 @@ from regformula.selection.scope import Candidate
 from regformula.selection.selection import Selection
 from regformula.tables.cells import Format
 from regformula.tables.table import Part, Report, Table, note_lines, wrapped
-from regformula.validation.observations import matched_sets, rows_of_observations
+from regformula.validation.resampling import Bootstrap
 
 
 class Stability(Report):
@@ -148,33 +139,6 @@ def _identified(run: Run, model: Candidate, on_all_rows: Callable[[], Estimates]
     return np.where(changed, np.nan, values)
 
 
-def _drawn(n: int, random: np.random.RandomState, *, half: bool) -> np.ndarray:
-    return random.permutation(n)[: (n + 1) // 2] if half else draws.with_replacement(random, n)
-
-
-def _resample(
-    frame: Frame, owners: np.ndarray | None, random: np.random.RandomState, *, half: bool
-) -> Frame:
-    """Draw rows, or else the observations whose rows are `owners`."""
-    n = frame.n if owners is None else len(owners)
-    drawn = _drawn(n, random, half=half)
-    if owners is None:
-        return frame.take(np.sort(drawn))
-    rows, counts = np.unique(owners[drawn], return_counts=True)
-    return replace(frame.take(rows), weights=counts.astype(float), originals=np.sort(drawn))
-
-
-def _resample_sets(
-    frame: Frame, sets: np.ndarray, random: np.random.RandomState, *, half: bool
-) -> Frame:
-    """Draw whole strata. One that is drawn twice has twice the weight."""
-    times = np.bincount(_drawn(sets.max() + 1, random, half=half), minlength=sets.max() + 1)[sets]
-    rows = np.flatnonzero(times)
-    copies = np.zeros(len(frame.index), dtype=int)
-    copies[frame.positions] = times
-    return replace(frame.take(rows), weights=(times * frame.prior_weights)[rows], copies=copies)
-
-
 def _check_levels(run: Run, whole: Run) -> None:
     """Refuse a resample whose holdout has learned a factor with another number of levels."""
     if run.training.relearning is not None:
@@ -218,36 +182,21 @@ def stability(
     search, pick = search_behind(model, "stability")
     count, level = whole_number("n_boot", n_boot, 1), probability("level", level)
     half = one_of("resample", resample, ("bootstrap", "half")) == "half"
-    random = draws.stream(whole_number("seed", seed, 0))
+    scheme = Bootstrap(repeats=count, seed=whole_number("seed", seed, 0))
     frame = search.design.rows.in_memory("stability()")
-    whole, owners = Run(search), rows_of_observations(search.design)
-    sets, on_all_rows = matched_sets(search.design), cache(whole.estimates)
-    draw = (
-        partial(_resample, frame, owners) if sets is None else partial(_resample_sets, frame, sets)
-    )
-    fits, failures, troubled = [], [], []
-    with progress("Resampling", "searches", count) as bar:
-        for _ in range(count):
-            try:
-                run = Run(search, draw(random, half=half), inner=True)
-                _check_levels(run, whole)
-                winner = picked(run, pick)
-                estimates = _identified(run, winner, partial(on_all_rows, winner))
-                fits.append((winner, estimates))
-                troubled += list(run.scorer.problems)[:1]
-            except RegformulaError as error:
-                failures.append(error)
-            bar.update()
-    if len(failures) > len(fits):
-        raise type(failures[0])(
-            f"The search failed on {len(failures):,} of {counted(count, 'resample')}, so the rest "
-            f"would not speak for it: {failures[0]}"
-        )
-    if failures:
-        lost = counted(len(failures), "resample")
-        warn(f"The search failed on {lost}, left out here: {failures[0]}")
-    if troubled:
-        warn(f"In {counted(len(troubled), 'resample')} the search had trouble: {troubled[0]}")
+    whole = Run(search)
+    on_all_rows = cache(whole.estimates)
+
+    def choose(resample: Resample) -> Attempt[tuple[Candidate, np.ndarray]]:
+        # No knot or cut is learned from the draw, so that a coefficient keeps its meaning.
+        run = Run(search, replace(frame.resampled(resample), resample=None), inner=True)
+        _check_levels(run, whole)
+        winner = picked(run, pick)
+        estimates = _identified(run, winner, partial(on_all_rows, winner))
+        return Attempt((winner, estimates), list(run.scorer.problems))
+
+    resamples = scheme.bound(search.design).resamples(search.design, half=half)
+    fits = list(on_each_resample(choose, resamples, count, "The search failed").values())
     samples = counted(len(fits), "half-sample" if half else "bootstrap sample")
     title = f"Stability of the search on {samples}"
     return Stability(model._fit.recipe.formula, whole, fits, title, level)

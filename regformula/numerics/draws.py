@@ -14,6 +14,11 @@ def stream(seed: int | Sequence[int]) -> np.random.RandomState:
     return np.random.RandomState(np.random.PCG64(seed))
 
 
+def half(source: np.random.RandomState, n: int) -> np.ndarray:
+    """Draw half of the positions below n, rounded up, without replacement."""
+    return source.permutation(n)[: (n + 1) // 2]
+
+
 def with_replacement(source: np.random.RandomState, n: int) -> np.ndarray:
     """Draw n positions below n, by Lemire's (2019) multiply and reject.
 

@@ -30,8 +30,11 @@ class Bootstrap(Scheme):
     def cut(self, frame: Frame) -> Never:
         raise no_folds()
 
-    def resamples(self, design: Design) -> Iterator[Resample]:
-        """Draw from the rows that the scheme is bound to. Each call gives the same resamples."""
+    def resamples(self, design: Design, *, half: bool = False) -> Iterator[Resample]:
+        """Draw from the rows that the scheme is bound to. Each call gives the same resamples.
+
+        `half` draws half as many, without replacement.
+        """
         frame, source = design.rows.in_memory("The bootstrap"), draws.stream(self.seed)
         owners, units = rows_of_observations(design), self.group_numbers(frame)
         if units is None:
@@ -39,8 +42,9 @@ class Bootstrap(Scheme):
         elif owners is not None:
             units = units[owners]
         count, has_sets = int(units.max()) + 1, matched_sets(design) is not None
+        draw = draws.half if half else draws.with_replacement
         for _ in range(self.repeats):
-            times = np.bincount(draws.with_replacement(source, count), minlength=count)[units]
+            times = np.bincount(draw(source, count), minlength=count)[units]
             if owners is not None:
                 yield _of_observations(frame, owners, times)
             elif has_sets:
