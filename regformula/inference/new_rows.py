@@ -55,9 +55,7 @@ class OnNewRows(Assessment):
         return float(influence_on(Parts([self._part]), self._loss, units).standard_errors[0])
 
     def predictions(self) -> pd.DataFrame:
-        training = self.fit.design.rows if self._loss.needs_training else None
-        baseline = self._part.baseline._replace(training=training)
-        return prediction_frame(Parts([self._part._replace(baseline=baseline)]), self._loss)
+        return prediction_frame(Parts([self._part]), self._loss)
 
 
 def _usable_rows(fit: Fit, source: Source, weights: Any, env: Env) -> tuple[Frame, int]:

@@ -208,8 +208,7 @@ class Corrected(Assessment):
             if resample.originals is not None:
                 rows = _undrawn_observations(job.frame, original, resample.originals)
             if rows.n:
-                baseline = Baseline(training=original.resampled(resample))
-                yield HeldOut(rows, trial.predictor, baseline, rows.positions, repeat=number)
+                yield HeldOut(rows, trial.predictor, Baseline(), rows.positions, repeat=number)
 
     def predictions(self) -> pd.DataFrame:
         """Give those of the rows that each resample did not draw."""

@@ -29,6 +29,8 @@ class Predictor(NamedTuple):
     ancillary: np.ndarray
     # What gives other rows these columns, if the training rows have learned their own.
     relearning: Reevaluation | None = None
+    # Gives the predictors of rows as `predict` does, if the estimates set them against a reference.
+    reference: Callable[[Predictor, Frame], Numbers] | None = None
 
     def on(self, frame: Frame) -> Iterator[tuple[slice, Frame, Numbers]]:
         """Yield some of the models, some of the rows, and their predictors, until all are done."""

@@ -143,11 +143,35 @@ def test_a_calibration_line_that_does_not_exist_is_nan():
         assert np.isnan(rf.validate(fit, DATA.assign(x0=0.3)).calibration_slope)
 
 
-def test_a_cox_prediction_in_a_new_stratum_is_nan():
+def test_a_cox_model_saved_or_not_sets_a_new_stratum_against_its_own_mean(tmp_path):
     model = rf.coxph("Surv(time, dead) ~ x0 + strata(a)", DATA[DATA.a != "p"])
-    found = rf.validate(model, DATA).predictions["predicted"]
-    assert found[DATA.a == "p"].isna().all()
-    assert list(found.dropna()) == pytest.approx(list(rf.predict(model)))
+    model.save(tmp_path / "cox.json")
+    new = DATA[10:]
+    is_seen, unseen = new.a != "p", new.x0[new.a == "p"]
+    for each in (model, rf.read_model(tmp_path / "cox.json")):
+        found = rf.validate(each, new).predictions["predicted"]
+        assert list(found[is_seen]) == pytest.approx(list(rf.predict(model, new[is_seen])))
+        assert list(found[~is_seen]) == pytest.approx(
+            list(model.coef["x0"] * (unseen - unseen.mean()))
+        )
+
+
+def test_matched_sets_have_predictions_though_they_are_held_out_whole():
+    data = DATA.assign(matched=np.arange(90) // 3)
+    formula, labels = "Surv(time, dead) ~ x0 + strata(matched)", data.matched % 2
+    found = rf.validate(rf.coxph(formula, data), rf.folds(labels)).predictions["predicted"]
+    slopes = np.array([rf.coxph(formula, data[labels != fold]).coef["x0"] for fold in (0, 1)])
+    centred = data.x0 - data.groupby("matched").x0.transform("mean")
+    assert list(found) == pytest.approx(list(slopes[labels] * centred), abs=1e-6)
+
+
+def test_a_cox_search_with_a_holdout_predicts_from_the_rows_that_it_fitted():
+    def make(rows):
+        return rf.select(rf.coxph("Surv(time, dead) ~ x0 + x1", rows), validation=rf.holdout()).best
+
+    found = rf.validate(make(DATA), rf.folds(LABELS)).predictions["predicted"]
+    is_out = LABELS == "east"
+    assert list(found[is_out]) == pytest.approx(list(rf.predict(make(DATA[~is_out]), DATA[is_out])))
 
 
 @pytest.mark.parametrize("scheme", [rf.folds(LABELS), rf.bootstrap(3)])

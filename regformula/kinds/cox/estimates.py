@@ -10,8 +10,8 @@ from typing import Any, NamedTuple, Self, cast
 import numpy as np
 import pandas as pd
 
-from regformula.design.coding import cell_name, strata_of
-from regformula.design.rows import Frame
+from regformula.design.coding import Codings, cell_name, strata_of
+from regformula.design.rows import Frame, Reevaluation
 from regformula.errors import DataError, listing, warn
 from regformula.kinds.cox.likelihood import PartialLikelihood, times_of
 from regformula.kinds.likelihood.estimates import LikelihoodEstimates
@@ -21,6 +21,7 @@ from regformula.numerics.least_squares import least_squares
 from regformula.numerics.span import Span
 from regformula.numerics.triangle import qr_triangle
 from regformula.protocols.kind import Stored
+from regformula.protocols.loss import Predictor
 from regformula.protocols.record import Damaged
 from regformula.protocols.scorer import Blocks
 
@@ -33,7 +34,7 @@ def has_sampling_weights(frame: Frame) -> bool:
 class Strata(NamedTuple):
     """The variables that stratify, and what each of their cells in the fit has."""
 
-    labels: tuple[str, ...]
+    codings: Codings
     cells: np.ndarray
     references: np.ndarray  # an array row for each column
     last_times: np.ndarray
@@ -52,7 +53,26 @@ class Strata(NamedTuple):
                 reference[:] = sums_by(numbers, x * weights, len(cells))
         last_times = np.full(len(cells), -np.inf)
         np.maximum.at(last_times, numbers, times_of(frame)[1])
-        return cls(labels, cells, references, last_times)
+        return cls({label: frame.codings[label] for label in labels}, cells, references, last_times)
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        return tuple(self.codings)
+
+    def references_for(self, rows: Frame, X: np.ndarray) -> np.ndarray:
+        """Give each row's reference. The rows may have other levels, and strata that are new.
+
+        That of a new stratum is its own mean row, as it would be in a fit.
+        """
+        own = Strata.of(rows, self.labels, X)
+        references = own.references[:, own.numbers(rows)]
+        rows = rows.recoded({**rows.codings, **self.codings})
+        known = np.arange(rows.n)
+        for label in self.labels:
+            known = known[rows.codes(label)[known] >= 0]
+        known = known[np.isin(rows.take(known).cells(self.labels), self.cells)]
+        references[:, known] = self.references[:, self.numbers(rows.take(known))]
+        return references
 
     def numbers(self, rows: Frame) -> np.ndarray:
         cells = rows.cells(self.labels)
@@ -64,6 +84,23 @@ class Strata(NamedTuple):
                 "no baseline there. Drop those rows."
             )
         return numbers
+
+
+class Reference(NamedTuple):
+    """What a fit sets the linear predictors of other rows against."""
+
+    strata: Strata
+    mean_offset: float
+
+    @classmethod
+    def of(cls, training: Frame, blocks: Blocks, X: np.ndarray) -> Self:
+        labels = strata_of((block.term for block in blocks), training.codings)
+        return cls(Strata.of(training, labels, X), float(training.offsets.mean()))
+
+    def linear_predictor(self, predictor: Predictor, rows: Frame) -> Numbers:
+        X = rows.matrix(predictor.blocks)
+        centred = X - self.strata.references_for(rows, X)
+        return predictor.slopes[0] @ centred + rows.offsets - self.mean_offset
 
 
 class Hazard(NamedTuple):
@@ -102,8 +139,8 @@ class CoxEstimates(LikelihoodEstimates):
     @classmethod
     def of_maximum(cls, maximum: Maximum, maximizer: Maximizer, blocks: Blocks) -> Self:
         frame, slopes = maximizer.frame, maximum.coefficients.slopes
-        X, mean_offset = frame.matrix(blocks), float(frame.offsets.mean())
-        strata = Strata.of(frame, strata_of((b.term for b in blocks), frame.codings), X)
+        X = frame.matrix(blocks)
+        strata, mean_offset = Reference.of(frame, blocks, X)
         center = X @ frame.prior_weights / frame.prior_weights.sum()
         numbers = strata.numbers(frame)
         for x, reference in zip(X, strata.references):
@@ -134,11 +171,10 @@ class CoxEstimates(LikelihoodEstimates):
             raise Damaged("it has no baseline hazard")
         references = record.array("references", [len(recipe.columns), len(cells)])
         times, logs = (record.array(key, [len(owners)]) for key in ("times", "log_hazards"))
+        codings = {label: recipe.encoding.codings[label] for label in recipe.strata}
         return cls.restored(
             stored,
-            strata=Strata(
-                recipe.strata, cells, references, record.array("last_times", [len(cells)])
-            ),
+            strata=Strata(codings, cells, references, record.array("last_times", [len(cells)])),
             mean_offset=record.number("mean_offset"),
             hazard=Hazard(owners, times, logs),
             n_rows=record.count("n_rows"),
@@ -156,6 +192,10 @@ class CoxEstimates(LikelihoodEstimates):
             "times": self.hazard.times,
             "log_hazards": self.hazard.logs,
         }
+
+    def predictor(self, blocks: Blocks, relearning: Reevaluation | None) -> Predictor:
+        reference = Reference(self.strata, self.mean_offset).linear_predictor
+        return super().predictor(blocks, relearning)._replace(reference=reference)
 
     def _from_reference(self, X: np.ndarray, rows: Frame) -> Numbers:
         return X - self.strata.references[:, self.strata.numbers(rows)]

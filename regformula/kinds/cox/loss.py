@@ -11,7 +11,7 @@ import numpy as np
 
 from regformula.design.coding import cell_name, strata_of
 from regformula.design.rows import Frame
-from regformula.kinds.cox.estimates import Strata
+from regformula.kinds.cox.estimates import Reference
 from regformula.kinds.cox.likelihood import PartialLikelihood, Ties, stratum_numbers, times_of
 from regformula.kinds.likelihood.maximum import Basis
 from regformula.numerics.arrays import Numbers
@@ -126,20 +126,15 @@ def _columns(part: HeldOut) -> tuple[np.ndarray, ...]:
     return times_of(rows), rows.y, cells, rows.prior_weights, rows.offsets, part.eta
 
 
-def _from_reference(part: HeldOut) -> np.ndarray:
-    """Give the linear predictors as `predict` would. They are NaN in a stratum that is new."""
+def _from_reference(part: HeldOut) -> Numbers:
+    """Give the linear predictors as `predict` would."""
+    predictor = part.predictor
+    if predictor.reference is not None:
+        return predictor.reference(predictor, part.rows)
+    # A scorer gives slopes alone.
     _, training = _with_training(part.rows, part.baseline)
-    blocks, labels = part.predictor.blocks, _strata(part.predictor, training)
-    strata = Strata.of(training, labels, training.matrix(blocks))
-    rows = part.rows.recoded({**part.rows.codings, **{k: training.codings[k] for k in labels}})
-    known = np.arange(rows.n)
-    for label in labels:
-        known = known[rows.codes(label)[known] >= 0]
-    known = known[np.isin(rows.take(known).cells(labels), strata.cells)]
-    rows, eta = rows.take(known), np.full(rows.n, np.nan)
-    centred = rows.matrix(blocks) - strata.references[:, strata.numbers(rows)]
-    eta[known] = part.predictor.slopes[0] @ centred + rows.offsets - training.offsets.mean()
-    return eta
+    reference = Reference.of(training, predictor.blocks, training.matrix(predictor.blocks))
+    return reference.linear_predictor(predictor, part.rows)
 
 
 def _with_training(frame: Frame, baseline: Baseline) -> list[Frame]:
