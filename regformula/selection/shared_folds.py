@@ -48,7 +48,7 @@ class SharedFolds:
         first, self._loss = fits[0].design, loss
         self.scheme = scheme.bound(first)
         self._entries = [
-            _Entry.of(fit, origin, self.scheme.paired(first.rows, fit.design.rows))
+            _Entry.of(fit, origin, self.scheme.paired(first, fit.design))
             for fit, origin in zip(fits, origins)
         ]
         own = [entry.splits for entry in self._entries]

@@ -12,7 +12,7 @@ import numpy as np
 
 from regformula.design.design import Design
 from regformula.design.groups import by_table_row
-from regformula.design.rows import Frame, Rows
+from regformula.design.rows import Frame
 from regformula.errors import ArgumentError, DataError, LimitError, RegformulaError, counted
 from regformula.protocols.scorer import Fold
 from regformula.validation.observations import rows_of_observations, with_observation_numbers
@@ -65,13 +65,10 @@ class External(Scheme):
             frame = with_observation_numbers(frame, owners)
         return replace(scheme, known=_Known(frame.positions, scheme.cut(frame)))
 
-    def paired(self, first: Rows, other: Rows) -> Self:
-        one, another = (rows.in_memory("A scikit-learn splitter") for rows in (first, other))
-        if self.known is None or len(self.known.positions) != one.n:
-            # Counted observations have the same numbers in any table.
-            return self
-        codes = None if self.codes is None else by_table_row(self._keys(one), another)
-        return replace(self, codes=codes, known=self.known._replace(positions=another.positions))
+    def _paired(self, first: Frame, other: Frame) -> Self:
+        assert self.known is not None
+        codes = None if self.codes is None else by_table_row(self._keys(first), other)
+        return replace(self, codes=codes, known=self.known._replace(positions=other.positions))
 
     def held_out(self, frame: Frame, rows: np.ndarray) -> np.ndarray:
         """A splitter need not keep groups together."""

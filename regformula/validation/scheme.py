@@ -13,7 +13,7 @@ from regformula.design.rows import Frame, Rows
 from regformula.errors import DataError, counted
 from regformula.protocols.scorer import Fold
 from regformula.validation.coverage import grouped
-from regformula.validation.observations import matched_sets
+from regformula.validation.observations import matched_sets, observation_counts
 
 _LEAST_TRAINING = 3
 
@@ -97,10 +97,16 @@ class Scheme(ABC):
         """Number each row's group from 0, if there are groups."""
         return np.unique(self._keys(frame), return_inverse=True)[1] if self.has_groups else None
 
-    def paired(self, first: Rows, other: Rows) -> Self:
+    def paired(self, first: Design, other: Design) -> Self:
         """Give the bound scheme that splits the same rows, as they lie in another table, alike."""
-        if not (isinstance(first, Frame) and isinstance(other, Frame)):
+        if not (isinstance(first.rows, Frame) and isinstance(other.rows, Frame)):
             return self
+        if self.codes is None and observation_counts(first) is not None:
+            # Counted observations have the same numbers in any table.
+            return self
+        return self._paired(first.rows, other.rows)
+
+    def _paired(self, first: Frame, other: Frame) -> Self:
         if len(first.index) == len(other.index) and np.array_equal(
             first.positions, other.positions
         ):

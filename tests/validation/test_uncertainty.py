@@ -79,3 +79,12 @@ def test_a_cox_deviance_goes_by_its_slope_in_each_row_s_weight():
 
     slopes = [(deviance(1 + step) - deviance(1 - step)) / 2e-5 for step in 1e-5 * np.eye(30)]
     assert rf.validate(model, new).se == pytest.approx(standard_error_of_sum(slopes))
+
+
+@pytest.mark.parametrize("scheme", [rf.kfold(3, stratify=True), rf.holdout()])
+def test_counted_observations_are_paired_across_tables_in_other_orders(scheme):
+    data = table()
+    fits = [rf.polr("factor(grade) ~ x0", d, weights="freq") for d in (data, data[::-1])]
+    found = rf.compare(fits, validation=scheme).to_frame()
+    assert list(found["cv_deviance"]) == pytest.approx([rf.validate(fits[0], scheme).deviance] * 2)
+    assert list(found["difference_se"]) == pytest.approx([0, 0], abs=1e-6)
