@@ -67,9 +67,12 @@ class Bootstrapping:
         mean = rows.prior_weights @ rows.y / rows.prior_weights.sum()
         return HeldOut(rows, predictor, Baseline(mean, self._size), rows.positions)
 
-    def _measures(self, frames: Sequence[Frame], predictor: Predictor) -> Findings:
-        parts = Parts([self._part(rows, predictor) for rows in frames])
-        errors = of_one_model(self.fit.kind.loss.errors(parts))
+    def _measures(self, frames: Sequence[Frame], predictor: Predictor, *, net: bool) -> Findings:
+        """A `net` deviance leaves out the part that differs between samples under any model."""
+        parts, loss = Parts([self._part(rows, predictor) for rows in frames]), self.fit.kind.loss
+        errors = of_one_model(loss.errors(parts))
+        if net:
+            errors["deviance"] -= loss.null_deviance(parts)
         # A deviance is a total, and groups of unequal size make resamples of unequal size.
         errors["deviance"] *= self.nobs / self._count(frames)
         return errors | further_measures(self.fit, parts)
@@ -93,13 +96,13 @@ class Bootstrapping:
 
     def _apparent(self, model: Trained) -> Findings:
         rows = self.predictable(model.predictor, self._gaps(model, self.frame))
-        return self._measures([rows], model.predictor)
+        return self._measures([rows], model.predictor, net=False)
 
     def _trial(self, model: Trained, resample: Resample, training: Frame) -> Trial:
         predictor, gaps = model.predictor, self._gaps(model, training)
         original = self.predictable(predictor, gaps)
-        own = self._measures(_as_measured(original, resample), predictor)
-        tested = self._measures([original], predictor)
+        own = self._measures(_as_measured(original, resample), predictor, net=True)
+        tested = self._measures([original], predictor, net=True)
         optimism = {name: own.get(name, np.nan) - tested[name] for name in tested}
         return Trial(predictor, optimism, gaps)
 

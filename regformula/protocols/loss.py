@@ -159,6 +159,10 @@ class Loss(ABC):
         mean = losses.sum(axis=1, keepdims=True) / counts.sum()
         return (losses - mean * counts) / repeats
 
+    def null_deviance(self, tested: Tested) -> float:
+        """Give the deviance with no slopes, if a sample's deviance means little but beside that."""
+        return 0.0
+
     def unknown(self, count: int = 1) -> Measures:
         return {name: np.full(count, np.nan) for name in (*self.names, "deviance")}
 

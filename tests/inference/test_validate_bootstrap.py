@@ -37,10 +37,21 @@ def measured(model, data, n):
     return found * np.where(found.index == "deviance", n / len(data), 1)
 
 
+def with_cox_gain(model, data, n):
+    """Set a Cox model's deviance against that of its strata alone."""
+    found = measured(model, data, n)
+    if "concordance" in found:
+        strata = [term for term in model.terms if term.startswith("strata")]
+        null = rf.coxph(f"Surv(time, dead) ~ {' + '.join(['1', *strata])}", data)
+        found["deviance"] += 2 * null.log_lik * n / len(data)
+    return found
+
+
 def check(result, make, data, samples):
     n, apparent = len(data), measured(make(data), data, len(data))
     optimism = pd.DataFrame(
-        measured(model := make(each), each, n) - measured(model, data, n) for each in samples
+        with_cox_gain(model := make(each), each, n) - with_cox_gain(model, data, n)
+        for each in samples
     ).mean()
     expected = np.transpose([apparent, optimism, apparent - optimism])
     np.testing.assert_allclose(
@@ -73,6 +84,12 @@ def test_each_copy_of_a_matched_set_is_a_set():
         return rf.coxph("Surv(time, dead) ~ x0 + x2 + strata(copy)", rows)
 
     check(rf.validate(make(data), rf.bootstrap(2)), make, data, resamples(data, 2, data["copy"]))
+
+
+@pytest.mark.parametrize("ties", ["efron", "breslow"])
+def test_a_cox_model_with_nothing_to_estimate_has_no_optimism(ties):
+    model = rf.coxph("Surv(time, dead) ~ offset(x0)", DATA, ties=ties)
+    assert rf.validate(model, rf.bootstrap(2)).optimism["deviance"] == pytest.approx(0)
 
 
 @pytest.mark.parametrize("groups", [None, "family"])

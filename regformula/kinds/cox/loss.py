@@ -106,6 +106,15 @@ class CoxLoss(Loss):
             return {"calibration_slope": np.nan}
         return {"calibration_slope": float(peak.parameters[0])}
 
+    def null_deviance(self, tested: Tested) -> float:
+        """It goes by the count of events and of their ties, which sway it more than any slope."""
+        return float(sum(tested.map(self._deviance_with_no_slopes))) / tested.repeats
+
+    def _deviance_with_no_slopes(self, part: HeldOut) -> float:
+        flat = part.predictor._replace(slopes=np.zeros_like(part.predictor.slopes))
+        *_, deviance = self.sums(part.rows, flat, part.baseline._replace(all_measures=False))
+        return float(deviance[0])
+
     def pooled(self, sums: np.ndarray, size: float, repeats: int) -> Measures:
         compared, surplus, deviance = sums
         return {"deviance": deviance / repeats, "concordance": (1 + surplus / compared) / 2}
