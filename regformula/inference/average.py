@@ -5,7 +5,7 @@ For its adjusted error, each model's v is first widened by (t / z)^2, the square
 critical values on that model's residual degrees of freedom and on infinitely many.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
@@ -41,6 +41,17 @@ def _error(values: np.ndarray, errors: np.ndarray, weights: np.ndarray) -> np.nd
     """Add the spread between the models to each model's own error."""
     root_weights = np.sqrt(weights).reshape(len(weights), -1)
     return column_norms(np.hypot(errors, values - _mean(values, weights)) * root_weights)
+
+
+def _places(names: Sequence[str], parm: str | Iterable[str]) -> list[int]:
+    wanted = list(parm) if isinstance(parm, Iterable) and not isinstance(parm, str) else [parm]
+    for name in wanted:
+        if name not in names:
+            raise ArgumentError(
+                f"The average has no coefficient {name!r}.{suggestion(str(name), names)} "
+                f"`parm` takes names, such as {listing(names, 3)}."
+            )
+    return [place for name in wanted for place, each in enumerate(names) if each == name]
 
 
 class Average(Report, Predicting, Combined):
@@ -81,8 +92,8 @@ class Average(Report, Predicting, Combined):
         values, errors = np.full((2, len(weights), len(members.names)), np.nan)
         for i, (places, estimates) in enumerate(zip(members.places, members.estimates)):
             values[i, places], errors[i, places] = estimates.values, estimates.standard_errors
-        # An aliased coefficient counts as absent too.
-        is_absent = np.isnan(values)
+        # An aliased coefficient counts as absent too, unless no model can estimate it.
+        is_absent = np.isnan(values) & ~np.isnan(values).all(axis=0)
         self._values, self._errors = np.where(is_absent, 0, [values, errors])
         self._shares = weights.to_numpy()
         if not full:
@@ -96,8 +107,7 @@ class Average(Report, Predicting, Combined):
 
     def _adjusted_errors(self, level: float) -> np.ndarray:
         members = self._members
-        # R has no residual degrees of freedom for the other kinds, so MuMIn does not adjust them.
-        if members.kind.family is None and not members.has_thresholds:
+        if not members.has_residual_df:
             return self.se.to_numpy()
         df = np.array([estimates.df_residual for estimates in members.estimates], dtype=float)
         ratios = special.stdtrit(df, (1 + level) / 2) / critical_value(level, np.inf)
@@ -109,16 +119,11 @@ class Average(Report, Predicting, Combined):
     def confint(self, parm: str | Iterable[str] | None = None, level: float = 0.95) -> pd.DataFrame:
         """Give normal intervals from the adjusted errors. `parm` names some coefficients."""
         level, names = probability("level", level), self._members.names
-        wanted = names if parm is None else [parm] if isinstance(parm, str) else list(parm)
-        for name in set(wanted).difference(names):
-            raise ArgumentError(
-                f"The average has no coefficient {name!r}.{suggestion(str(name), names)} "
-                f"`parm` takes names, such as {listing(names, 3)}."
-            )
+        places = slice(None) if parm is None else _places(names, parm)
         reach = self._adjusted_errors(level) * critical_value(level, np.inf)
         shares = format_numbers([50 * (1 - level), 50 * (1 + level)], 3)
         limits = self.coef.to_numpy()[:, None] + np.outer(reach, [-1, 1])
-        return pd.DataFrame(limits, names, [f"{share.strip()} %" for share in shares]).loc[wanted]
+        return pd.DataFrame(limits, names, [f"{share.strip()} %" for share in shares]).iloc[places]
 
     @public
     def tidy(
@@ -161,9 +166,8 @@ class Average(Report, Predicting, Combined):
                 slope = 1 if request.type == "link" else estimates.response_slope(eta)
                 errors.append(estimates.link_errors(X, rows) * slope)
         stacked, weights = np.array(values), self.weights.to_numpy()
-        return _mean(stacked, weights), _error(
-            stacked, np.array(errors), weights
-        ) if errors else None
+        error = _error(stacked, np.array(errors), weights) if errors else None
+        return _mean(stacked, weights), error
 
     def _table(self) -> Table:
         adjusted = self._adjusted_errors(0.95)
@@ -212,7 +216,7 @@ class Average(Report, Predicting, Combined):
 
 @public
 def average(
-    *models: Selection | Comparison[Model] | Model | Sequence[Model],
+    *models: Selection | Comparison[Model] | Model | Sequence[Model] | Mapping[str, Model],
     criterion: InformationName | None = None,
     full: bool = True,
     delta: float | None = None,
@@ -224,7 +228,7 @@ def average(
     ----------
     *models : Selection, Comparison, or Model
         A selection, best from `best_subsets(..., nbest=None)`; or models of the same rows, one by
-        one or as a list or a comparison.
+        one or as a list, a dict or a comparison.
     criterion : {"aic", "aicc", "bic", "ebic", "qaic", "qaicc"}, optional
         Gives the weights. By default it is a selection's own if that is one of these, and
         otherwise AICc, or QAICc for a quasi family.
@@ -251,6 +255,8 @@ def average(
             return _of_selection(selection, criterion, chat, delta, full=bool(full))
         case (Comparison() as comparison,):
             given = comparison.models
+        case (Mapping() as named,):
+            given = list(named.values())
         case (Sequence() as listed,) if not isinstance(listed, str):
             given = listed
         case _:
@@ -281,5 +287,7 @@ def _of_selection(
     weights.index = pd.Index(trail.contenders[weights.index])
     members, notes = Candidates(outcome.run, [trail.models[i] for i in weights.index]), []
     if len(weights) < outcome.n_legal.number:
-        notes.append("Importance depends on the models averaged; nbest=None keeps them all.")
+        notes.append("Importance depends on which models are averaged.")
+    if len(trail.contenders) < outcome.n_legal.number:
+        notes.append(outcome.how_to_keep_all)
     return Average(members, weights, criterion, outcome.n_legal, full=full, notes=notes)

@@ -1,7 +1,8 @@
 """The models of an average: those that a search lists, or any fitted models of the same rows."""
 
+import itertools
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import replace
 from functools import reduce
 
@@ -27,8 +28,8 @@ class Members(ABC):
     kind: Kind
     names: list[str]
     terms: list[str]
-    # Whether some parameters, such as thresholds, are not coefficients.
-    has_thresholds: bool
+    # Whether R gives such models residual degrees of freedom, by which MuMIn adjusts errors.
+    has_residual_df: bool
     # By model:
     estimates: list[Estimates]
     places: list[list[int]]  # of its parameters among the names
@@ -43,8 +44,10 @@ class Members(ABC):
         """Yield each model's columns and its frame, given some rows of what `bind` gave."""
 
 
-def _has_thresholds(kind: Kind, intercept: bool, classes: tuple[str, ...]) -> bool:
-    return not all(each.is_coefficient for each in kind.parameters(0, intercept, classes))
+def _has_residual_df(kind: Kind, intercept: bool, classes: tuple[str, ...]) -> bool:
+    """Tell whether a kind has a family, a dispersion of its own, or thresholds."""
+    has_thresholds = not all(each.is_coefficient for each in kind.parameters(0, intercept, classes))
+    return kind.family is not None or kind.n_dispersions > 0 or has_thresholds
 
 
 class Candidates(Members):
@@ -54,7 +57,7 @@ class Candidates(Members):
         self._run, self._models, self._layout = run, models, Layout(run, models)
         formula, classes = run.search.scope.formula, run.training.encoding.classes
         self.kind, self.names, self.terms = run.search.kind, self._layout.names, [*formula.labels]
-        self.has_thresholds = _has_thresholds(self.kind, formula.intercept, classes)
+        self.has_residual_df = _has_residual_df(self.kind, formula.intercept, classes)
         self.estimates = [run.estimates(model) for model in models]
         self.places, self.own_terms = [self._layout.places(model) for model in models], models
 
@@ -78,12 +81,12 @@ class Fitted(Members):
     def __init__(self, fits: Sequence[Fit]) -> None:
         _check_coded_alike(fits)
         self._fits, self.kind, recipe = fits, fits[0].kind, fits[0].recipe
-        self.has_thresholds = _has_thresholds(
+        self.has_residual_df = _has_residual_df(
             self.kind, recipe.formula.intercept, recipe.encoding.classes
         )
         self.estimates = [fit.estimates for fit in fits]
-        keys = [[tuple(sorted(name.split(":"))) for name in fit.names] for fit in fits]
-        names: dict[tuple[str, ...], str] = {}
+        keys = [_parameter_keys(fit) for fit in fits]
+        names: dict[Hashable, str] = {}
         for fit, own in zip(fits, keys):
             names |= {key: name for key, name in zip(own, fit.names) if key not in names}
         places = {key: i for i, key in enumerate(names)}
@@ -104,6 +107,24 @@ class Fitted(Members):
         return ((rows.matrix(fit.recipe.blocks), rows) for fit, rows in zip(self._fits, frames))
 
 
+def _parameter_keys(fit: Fit) -> list[Hashable]:
+    """Identify each parameter across models. Names will not do, since two columns can share one."""
+    codings, columns = fit.recipe.encoding.codings, []
+    for block in fit.recipe.blocks:
+        if block.is_strata(codings):
+            continue
+        # A column is the product of one column of each variable, and the first varies fastest.
+        choices = [
+            [(label, i) for i in range(codings[label].width(indicators=label in block.indicators))]
+            for label in reversed(block.term)
+        ]
+        columns += [frozenset(each) for each in itertools.product(*choices)]
+    return [
+        (each.outcome, each.label if each.column is None else columns[each.column])
+        for each in fit.parameters
+    ]
+
+
 def _check_coded_alike(fits: Sequence[Fit]) -> None:
     """Refuse coefficients that would share a name and mean different things."""
 
@@ -111,14 +132,29 @@ def _check_coded_alike(fits: Sequence[Fit]) -> None:
         codings = fit.recipe.encoding.codings
         return {label: (codings[label], label in block.indicators) for label in block.term}
 
-    first: dict[frozenset[str], tuple[int, dict[str, object]]] = {}
-    for i, fit in enumerate(fits, 1):
+    first: dict[frozenset[str], tuple[int, Block]] = {}
+    for i, fit in enumerate(fits):
         for block in fit.recipe.blocks:
-            own = coding(fit, block)
-            other, theirs = first.setdefault(frozenset(block.term), (i, own))
-            if own != theirs:
+            other, theirs = first.setdefault(frozenset(block.term), (i, block))
+            if other == i:
+                continue
+            pair, term = f"Models {other + 1} and {i + 1}", term_label(block.term)
+            if coding(fit, block) != coding(fits[other], theirs):
                 raise ModelError(
-                    f"Models {other} and {i} code {term_label(block.term)!r} differently, so its "
-                    "coefficients cannot be averaged. Give them the same contrasts, intercept and "
-                    "margins."
+                    f"{pair} code {term!r} differently, so its coefficients cannot be averaged. "
+                    "Give them the same contrasts, intercept and margins."
                 )
+            if not _have_same_columns(fit, fits[other], block):
+                raise ModelError(
+                    f"{pair} have different values of {term!r}, so its coefficients cannot be "
+                    "averaged. Fit them on one table, where each version has its own name."
+                )
+
+
+def _have_same_columns(a: Fit, b: Fit, block: Block) -> bool:
+    """Compare a term in two fits. Partitioned rows are already known to be of one table."""
+    ours, theirs = a.design.rows, b.design.rows
+    if not (isinstance(ours, Frame) and isinstance(theirs, Frame)):
+        return True
+    X, Z = ours.matrix([block]), theirs.matrix([block])
+    return bool(np.allclose(X, Z, rtol=0, atol=1e-9 * np.abs(X).max(initial=0)))

@@ -108,3 +108,45 @@ def test_models_that_cannot_be_averaged_are_refused():
         rf.average(plain, rf.lm("y ~ a", data[1:]))
     with pytest.raises(rf.ArgumentError, match="two or more"):
         rf.average(plain)
+
+
+def test_negative_binomial_errors_are_adjusted_as_in_mumin():
+    quine = datasets.quine()
+    fits = [rf.glm_nb(f"Days ~ {side}", quine) for side in ("Eth + Sex", "Eth + Lrn", "Sex * Eth")]
+    adjusted = rf.average(dict(zip("abc", fits))).to_frame()["adjusted_se"]
+    assert adjusted[["EthN", "SexM:EthN"]].tolist() == pytest.approx([0.194586, 0.237636], abs=1e-6)
+
+
+def test_columns_are_matched_by_meaning_and_not_by_name():
+    data = synthetic(3)
+    clock = np.resize(["0:00:00", "0:15:30", "0:30:15"], len(data))
+    data = data.assign(t=clock, f=np.resize(["a", "b"], len(data)), fb=data.x2)
+    for first, second, column in [("t", "t + x0", "t0:15:30"), ("f", "fb", "fb")]:
+        fits = [rf.lm(f"y ~ {side}", data) for side in (first, second)]
+        result = rf.average(fits)
+        own = result.weights.to_numpy() * [fit.coef[column] for fit in fits]
+        assert result.coef[[column]].tolist() == pytest.approx(own if first == "f" else [own.sum()])
+        assert len(rf.confint(result)) == len(result.coef)
+    # The same model, with its interaction spelled both ways.
+    twins = [
+        rf.lm(f"y ~ {side}", data.assign(g=data.t.sort_values().to_numpy()))
+        for side in ("t * g", "g * t")
+    ]
+    assert rf.average(twins).coef.to_dict() == pytest.approx(twins[0].coef.to_dict())
+
+
+def test_one_name_for_different_values_is_refused():
+    cars = datasets.mtcars()
+    in_pounds = rf.lm("mpg ~ wt + hp", cars.assign(wt=1000 * cars.wt))
+    with pytest.raises(rf.ModelError, match="Models 1 and 2 have different values of 'wt'"):
+        rf.average(rf.lm("mpg ~ wt", cars), in_pounds)
+    assert len(rf.average(rf.lm("mpg ~ hp", cars), in_pounds).coef) == 3
+
+
+@pytest.mark.parametrize("full", [True, False])
+def test_a_coefficient_that_no_model_can_estimate_is_missing(full):
+    fits = [rf.lm(f"mpg ~ wt + I(2 * wt){more}", datasets.mtcars()) for more in ("", " + hp")]
+    result = rf.average(fits, full=full)
+    assert result.to_frame().isna().all(axis=1).tolist() == [False, False, True, False]
+    with pytest.raises(rf.ArgumentError, match="takes names"):
+        rf.confint(result, 1)
