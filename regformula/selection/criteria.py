@@ -13,6 +13,7 @@ from regformula.errors import (
     ModelError,
 )
 from regformula.kinds.glm.overdispersion import can_be_overdispersed, overdispersion
+from regformula.models.covariance import VcovLike
 from regformula.models.likelihood import small_sample_penalty
 from regformula.numerics.arrays import Numbers
 from regformula.protocols.kind import Kind
@@ -114,8 +115,9 @@ class Criterion(ABC):
         return self.needs_press or self.needs_folds
 
     @property
-    def is_robust(self) -> bool:
-        return False
+    def covariance(self) -> VcovLike | None:
+        """Give the robust covariance that its tests go by, if they have one."""
+        return None
 
     @property
     def description(self) -> str:
@@ -209,6 +211,14 @@ class Information(Penalised):
         """Give the log-likelihoods that it judges, given those that the models have."""
         return of_kind
 
+    def df(self, rank: Numbers) -> Numbers:
+        """Count the parameters of the likelihood, as `logLik` does."""
+        return rank + self.n_dispersions
+
+    @property
+    def whole_scale_note(self) -> str:
+        return f"{self.title} is on the scale of AIC(), with the likelihood's constants."
+
     def whole_value(self, scores: Scores, log_lik: Numbers) -> Numbers:
         """Give `value` on the scale of `AIC`, which has every constant and every parameter."""
         return self.value(
@@ -248,8 +258,8 @@ class Qaic(Information):
     # The user's chat, if any, and the one in use.
     given: float | None = None
     chat: float = np.nan
-    # What -2 log L adds to the deviance.
-    constant: float = np.nan
+    # What -2 log L adds to the deviance, if the counts have a likelihood.
+    constant: float | None = None
     # Whether the models' standard errors allow for overdispersion, as a quasi family's do.
     widens_errors: bool = False
 
@@ -259,7 +269,7 @@ class Qaic(Information):
 
     @property
     def notes(self) -> list[str]:
-        source = "as given" if self.given else "from the dispersion of the full model"
+        source = "as given" if self.given else "from the dispersion of the largest model"
         notes = [f"{self.title} uses chat = {self.chat:.5g}, {source}."]
         if self.chat > 1 and not self.widens_errors:
             notes.append("Standard errors ignore chat. A quasi family widens them.")
@@ -284,10 +294,19 @@ class Qaic(Information):
         )
 
     def lack_of_fit(self, neg2_log_lik: Numbers, deviance: Numbers) -> Numbers:
-        return (deviance + self.constant) / self.chat + self.charge * self.n_dispersions
+        return (deviance + (self.constant or 0)) / self.chat + self.charge * self.n_dispersions
 
     def log_likelihood(self, scores: Scores, of_kind: Numbers) -> Numbers:
-        return -(scores.deviance + self.constant) / 2
+        return -(scores.deviance + (self.constant or 0)) / 2
+
+    def df(self, rank: Numbers) -> Numbers:
+        return rank
+
+    @property
+    def whole_scale_note(self) -> str:
+        if self.constant is None:
+            return "The counts are not whole, so the deviance stands for -2 log L."
+        return super().whole_scale_note
 
 
 class Qaicc(Qaic, _SmallSample):

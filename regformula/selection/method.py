@@ -96,6 +96,10 @@ class Method(ABC):
     @abstractmethod
     def search(self, scorer: Scorer, criterion: Criterion, *, quiet: bool = False) -> Trail: ...
 
+    def overlooked(self, trail: Trail, scorer: Scorer, criterion: Criterion) -> Candidate | None:
+        """Find a better model that a charge for terms kept the search from reaching."""
+        return None
+
     @abstractmethod
     def position_of(self, trail: Trail, i: int) -> Position: ...
 

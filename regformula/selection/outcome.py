@@ -1,6 +1,7 @@
 """The measures of the models that a search has listed, each worked out when it is first needed."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 from itertools import pairwise
 
@@ -10,7 +11,7 @@ from regformula.errors import ModelError
 from regformula.protocols.loss import Measures, held_out_column
 from regformula.protocols.scorer import Blocks
 from regformula.protocols.scores import Scores
-from regformula.selection.criteria import Cp, CrossValidation, Information, ranked
+from regformula.selection.criteria import Cp, CrossValidation, Information, Qaic, ranked
 from regformula.selection.criterion_text import check_criterion, read_information
 from regformula.selection.measures import (
     Choices,
@@ -133,6 +134,12 @@ class Outcome:
             return Count(len(self.trail.models), is_exact=True)
         return Count.of(self.trail.scope)
 
+    @property
+    def how_to_keep_all(self) -> str:
+        if self.trail.shortfall is not None:
+            return "best_subsets(nbest=None) keeps them all, if it finishes."
+        return "best_subsets(nbest=None) keeps them all."
+
     def information(self, name: str | None = None, chat: float | None = None) -> Information:
         """Set up a criterion that gives weights: by default the search's own, if that does."""
         run, own = self.run, self.run.criterion
@@ -141,6 +148,8 @@ class Outcome:
         criterion = read_information(name, chat, run.search.kind)
         if type(criterion) is type(own) and chat is None:
             return own
+        if chat is None and isinstance(own, Qaic) and isinstance(criterion, Qaic):
+            criterion = replace(criterion, given=own.given)
         check_criterion(criterion, run.search.kind, run.search.design)
         return criterion.on(run.scorer, self.trail.scope)
 

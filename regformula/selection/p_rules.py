@@ -82,8 +82,8 @@ class RobustPRule(PRule):
     tests: Result | None = None
 
     @property
-    def is_robust(self) -> bool:
-        return True
+    def covariance(self) -> VcovLike:
+        return self.vcov
 
     @property
     def notes(self) -> list[str]:

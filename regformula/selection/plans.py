@@ -136,7 +136,9 @@ class SelectPlan(Plan):
         design = widen(given[START].rewritten([]))
         wide = has_columns(design, self.scheme)
         criterion = self.criterion or (Ebic() if wide else Aic())
-        name: MethodName = self.method or ("forward" if wide else "backward")
+        # EBIC charges least at both ends, so going backward it is apt never to leave the start.
+        is_forward = wide or criterion.counts_terms
+        name: MethodName = self.method or ("forward" if is_forward else "backward")
         search = Search.of(self, design, self._method(name, self._scope(design, given)), criterion)
         choices = {"criterion": (self.criterion, criterion.name), "method": (self.method, name)}
         defaults = [f"{key}={new!r}" for key, (asked, new) in choices.items() if asked is None]

@@ -100,7 +100,7 @@ class Ranking(Report):
     def _measures(self, count: int) -> dict[str, np.ndarray]:
         ranked, positions = self._ranked, self._ranked.positions[:count]
         return {
-            "df": self._entrants.scores.rank[positions] + self._criterion.n_dispersions,
+            "df": self._criterion.df(self._entrants.scores.rank[positions]),
             "log_lik": self._log_lik[positions],
             self._criterion.name: self._values[positions],
             "delta": ranked.deltas[:count],
@@ -146,7 +146,7 @@ class Ranking(Report):
         labels = np.asarray(self._entrants.labels)[self._ranked.positions[:count]]
         if labels.dtype.kind == "i":
             labels += 1  # Reports number their models from 1.
-        notes = [f"{title} is on the scale of AIC(), with the likelihood's constants."]
+        notes = [self._criterion.whole_scale_note]
         if count < len(self):
             notes.append(f"Showing {count} of {len(self):,} models; to_frame() has all.")
         table = Table(list(labels), columns, [f"Models ranked by {title}", ""])
@@ -203,8 +203,8 @@ def rank_listed(outcome: Outcome, criterion: Information, delta: float | None) -
         notes.append(f"The search itself was by {run.criterion.title}.")
     if len(among) < outcome.n_legal.number:
         notes += [
-            f"These are only {len(among):,} of {outcome.n_legal} legal models.",
-            "The weights leave out the rest. best_subsets(nbest=None) keeps them all.",
+            f"The search lists only {len(among):,} of {outcome.n_legal} legal models.",
+            f"The weights leave out the rest. {outcome.how_to_keep_all}",
         ]
     return Ranking(entrants, criterion, delta, notes)
 

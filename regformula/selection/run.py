@@ -114,7 +114,7 @@ class Run:
         )
         return of_class(fit, origin)
 
-    def check_result(self, best: Fit, splits: Splits | None) -> None:
+    def check_result(self, trail: Trail, best: Fit, splits: Splits | None) -> None:
         """Pass on the trouble that the winner or any candidate ran into."""
         least = self.search.scope.constraints.min_terms
         if least and self.criterion.too_large(best.estimates.rank):
@@ -127,6 +127,7 @@ class Run:
         if not self._has_saturated(best.estimates):
             self.scorer.warn_of_problems()
             warn_of_problems(best)
+            self._warn_of_overlooked(trail)
             return
         remedy = "criterion='ebic', which allows for their number"
         if self.criterion.counts_terms:
@@ -138,6 +139,16 @@ class Run:
             f"coefficients for {best.design.rows.n:,} rows. With about as many candidate columns "
             f"as rows, some will always fit the noise. Use a forward search by {remedy}."
         )
+
+    def _warn_of_overlooked(self, trail: Trail) -> None:
+        better = self.search.method.overlooked(trail, self.scorer, self.criterion)
+        if better is not None:
+            warn(
+                f"The search stopped at {counted(len(trail.models[trail.best]), 'term')}, but a "
+                f"model with {len(better)} has a lower {self.criterion.title}, whose penalty rises "
+                "as the first half of the terms leave. Search forward, or use "
+                "select(method='backward', stop=False)."
+            )
 
     def _has_saturated(self, best: Estimates) -> bool:
         search = self.search

@@ -204,7 +204,7 @@ class Origin(Provenance):
                 f"it is by {search.criterion.title}, not AIC, AICc, BIC, EBIC, Cp, adjusted "
                 "R-squared or p. Use validate() or stability() instead."
             )
-        if search.criterion.is_robust:
+        if search.criterion.covariance is not None:
             return "its tests are robust, and selective() assumes one variance. Use stability()."
         if not self.is_winner:
             return "it passed this model but did not choose it. Pass its `.best`."

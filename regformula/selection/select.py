@@ -106,7 +106,7 @@ def _selection(
     run.check_start()
     outcome = Outcome(run)
     selection = Selection(outcome, Model if model is None else type(model))
-    run.check_result(selection.best._fit, outcome.splits)
+    run.check_result(outcome.trail, selection.best._fit, outcome.splits)
     if run.criterion.needs_press and (infinite := np.isinf(outcome.trail.scores.root_error)).any():
         # For its warning, which names the row.
         PRESS(selection.models[int(infinite.argmax())])
@@ -163,7 +163,7 @@ def select(
         Not needed with a fitted model.
     method : {"backward", "forward", "both", "all"}
         Backward starts from the full model; forward and both from the null model. `"all"` is
-        `best_subsets`. By default backward, or forward with as many columns as rows.
+        `best_subsets`. By default backward, or forward by EBIC or with as many columns as rows.
     criterion : {"aic", "aicc", "bic", "ebic", "qaic", "qaicc", "cp", "adj_r2", "press", "cv", "p"}
         A move is taken only if it improves this. `"cv"` without `validation` uses `kfold(10)`.
         By default `"aic"`, or `"ebic"` with as many columns as rows.

@@ -8,6 +8,7 @@ import pandas as pd
 
 from regformula.boundary import public
 from regformula.errors import counted
+from regformula.models.covariance import with_vcov
 from regformula.models.model import M
 from regformula.selection.criteria import InformationName
 from regformula.selection.gap import Gap, gap_of
@@ -15,7 +16,7 @@ from regformula.selection.outcome import Outcome
 from regformula.selection.ranking import Ranking, rank_listed
 from regformula.selection.report import report, shown_models
 from regformula.selection.search import WINNER, Pick
-from regformula.tables.table import Part, Report, Sections, wrapped
+from regformula.tables.table import Part, Report, Sections, note_lines, wrapped
 
 
 class _Models(Sequence[M]):
@@ -158,11 +159,16 @@ class Selection(Report, Generic[M]):  # noqa: UP046
     @public
     def summary(self) -> Report:
         """Give the full report, with the coefficients of every model shown."""
-        parts = self._parts()
+        parts, vcov = self._parts(), self._outcome.run.criterion.covariance
+        if vcov is not None:
+            parts += note_lines(["The standard errors below go by the covariance of the tests."])
         for i in shown_models(self._outcome):
             model = self.models[i]
             parts += ["", *wrapped(f"Model {i + 1}: {model.formula}", 4)]
-            parts += model._fit.coefficient_table()._parts() if model.rank else []
+            if model.rank:
+                # A model with no residuals has no robust covariance.
+                own = vcov if model._fit.n_observations > model.rank else None
+                parts += with_vcov(model, own)._fit.coefficient_table()._parts()
         return Sections(parts, self.to_frame())
 
     def _parts(self) -> list[Part]:

@@ -116,7 +116,7 @@ def step[M: Model](
     kind, start = inner.kind, inner.recipe.formula
     rule = _read_criterion(kind, k, scale, criterion, alpha, chat)
     rule, shown_test = with_robust_tests(rule, vcov, inner.design), read_test(test, kind)
-    if rule.is_robust and shown_test is not None:
+    if vcov is not None and shown_test is not None:
         raise ArgumentError("With `vcov` the trace shows Wald's tests. Leave out `test`.")
     if rule.tests_moves and shown_test is None:
         shown_test = kind.tests.p_rule
@@ -157,7 +157,7 @@ def step[M: Model](
     trail = method.search(run.scorer, run.criterion, watcher=tracer)
     best = run.model(type(fit), trail.winner, WINNER, is_winner=True)
     splits = run.splits_for(trail.models)
-    run.check_result(best._fit, splits)
+    run.check_result(trail, best._fit, splits)
     if trace and best._refit_notes:
         print(*note_lines(best._refit_notes), sep="\n")
     best._path = PathTable(run, trail, splits, notes + best._refit_notes)

@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Callable, Collection, Iterator, Sequence
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from enum import Enum, auto
 from typing import Literal, NamedTuple
 
@@ -286,6 +286,18 @@ class Stepwise(Method):
             moves=moves,
             tests=_tests_on(path),
         )
+
+    def overlooked(self, trail: Trail, scorer: Scorer, criterion: Criterion) -> Candidate | None:
+        """Look further back, if it ended where the charge for terms rises as they leave."""
+        scope, model = self.scope, trail.models[trail.best]
+        has_most_terms = 2 * len(model) > len(scope.terms) + len(scope.forced)
+        could_drop = self.direction != "forward" and trail.best != self.max_steps
+        if not (criterion.counts_terms and has_most_terms and could_drop):
+            return None
+        backward = replace(self, direction="backward")
+        path = list(backward._going_on(model, scorer, criterion))
+        best = _best_on(path, criterion)
+        return path[best].model if best else None
 
     def position_of(self, trail: Trail, i: int) -> Position:
         return Position(i)

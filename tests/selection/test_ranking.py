@@ -58,7 +58,7 @@ def test_qaic_agrees_with_mumin(family):
         frame = rf.best_subsets(full, criterion=name, nbest=None).ranking().to_frame()
         assert list(frame[name][:3]) == pytest.approx(values)
         assert frame.iloc[0][["df", "log_lik", "weight"]].tolist() == pytest.approx(
-            [7, -1149.79386, weight]
+            [6, -1149.79386, weight]
         )
         assert rf.select(full, criterion=name).to_frame()[name].min() == pytest.approx(values[0])
         assert rf.step(full, criterion=name, trace=0).terms == ("Eth", "Age", "Lrn")
@@ -96,3 +96,22 @@ def test_a_ranking_says_what_its_weights_leave_out():
     frame = ranking.to_frame()
     assert frame["delta"].max() <= 2 and frame["weight"].sum() == pytest.approx(1)
     assert frame["aicc"].tolist() == pytest.approx([rf.AICc(result.models[i]) for i in frame.index])
+
+
+def test_a_ranking_keeps_the_chat_of_its_search_and_counts_df_as_mumin_does():
+    full = rf.glm("Days ~ Eth + Sex + Age + Lrn", quine, "poisson")
+    search = rf.select(full, criterion="qaic", chat=4)
+    row = search.ranking(criterion="qaicc").to_frame().loc[0]
+    assert row["qaicc"] == pytest.approx(588.3470025)
+    assert row["df"] == 7
+    assert rf.average(search, criterion="qaicc").weights.tolist() == pytest.approx(
+        rf.average(search, criterion="qaicc", chat=4).weights.tolist()
+    )
+
+
+def test_counts_that_are_not_whole_are_ranked_by_their_deviance():
+    halves = quine.assign(Days=quine.Days + 0.5)
+    search = rf.select("Days ~ Eth", halves, family="quasipoisson", criterion="qaic")
+    assert search.ranking().to_frame()["log_lik"][0] == pytest.approx(-search.best.deviance / 2)
+    assert "deviance stands for" in str(search.ranking())
+    assert "constants" not in str(search.ranking())

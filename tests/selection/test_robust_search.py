@@ -98,3 +98,13 @@ def test_what_is_refused(cars):
             call()
     with pytest.raises(ModelError, match="no Wald test"):
         rf.select("mpg ~ 0 + factor(am) + factor(cyl)", cars, criterion="p", vcov="HC1")
+
+
+def test_the_summary_of_a_search_shows_its_own_standard_errors():
+    result = rf.select("y ~ x0 + x1", panel(0), criterion="p", vcov=clustered("firm"))
+    robust, usual = (
+        rf.summary(result.models[0], vcov=vcov).coefficients["Std. Error"]["x0"]
+        for vcov in (clustered("firm"), None)
+    )
+    row = next(line for line in str(rf.summary(result)).splitlines() if line.startswith("x0 "))
+    assert float(row.split()[2]) == pytest.approx(robust, abs=1e-4) != usual

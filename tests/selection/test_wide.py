@@ -102,3 +102,15 @@ def test_the_limit_of_ebic_is_named(wide):
     with pytest.raises(rf.ModelError, match="allows 20 coefficients"):
         rf.select("y ~ .", wide[:40], force=list(wide.columns[10:31]))
     assert "EBIC allows 20" in str(rf.select("y ~ .", wide[:40], force=list(wide.columns[10:29])))
+
+
+def test_ebic_is_not_left_at_the_full_model():
+    noise = pd.DataFrame(np.random.default_rng(1).normal(size=(100, 26))).add_prefix("x")
+    full = rf.lm("x0 ~ .", noise)
+    assert not rf.select(full, criterion="ebic").best.terms
+    assert not rf.select(full, criterion="ebic", method="backward", stop=False).best.terms
+    with pytest.warns(rf.FitWarning, match="stopped at 25 terms, but a model with 0 has a lower"):
+        rf.step(full, criterion="ebic", trace=0)
+    # Where the full model is the best, there is nothing to warn of.
+    strong = rf.lm("y ~ x1 + x2 + x3", noise.assign(y=noise.iloc[:, :4].sum(axis=1)))
+    assert len(rf.step(strong, criterion="ebic", trace=0).terms) == 3

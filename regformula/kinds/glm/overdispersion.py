@@ -17,9 +17,9 @@ from regformula.protocols.traits import Traits
 class Overdispersion(NamedTuple):
     # Pearson's statistic over the residual degrees of freedom, or NaN if there are none.
     pearson: float
-    # What -2 log L adds to the deviance of any model of these rows. It is 0 for counts that are
-    # not whole, which have no likelihood.
-    constant: float
+    # What -2 log L adds to the deviance of any model of these rows. It is None for counts that
+    # are not whole, which have no likelihood.
+    constant: float | None
 
 
 def can_be_overdispersed(kind: Traits) -> bool:
@@ -39,5 +39,5 @@ def overdispersion(scorer: Scorer, blocks: Blocks) -> Overdispersion:
     df = frame.n - fit.linear.rank
     return Overdispersion(
         pearson=float(pearson / df) if df > 0 else np.nan,
-        constant=constant if np.isfinite(constant) else 0.0,
+        constant=constant if np.isfinite(constant) else None,
     )
