@@ -86,8 +86,9 @@ class Encoding:
 class Resample(NamedTuple):
     """A draw with replacement from a table's rows, in a form that any variables of it can take."""
 
-    # By row of the table: how often it counts towards knots and the like.
+    # By row of the table: how often it is repeated, and whether it took no part in the draw.
     times: np.ndarray
+    is_unused: np.ndarray
     # By row of the table, if the draw changes each row's weight instead of repeating the row.
     weights: np.ndarray | None = None
     # As a `Frame` has them.
@@ -280,7 +281,8 @@ class Frame(Rows):
         rows = None if self.visible is None else np.flatnonzero(self.visible)
         if self.resample is not None:
             rows = np.arange(len(self.index)) if rows is None else rows
-            rows = np.repeat(rows, self.resample.times[rows])
+            # Rows outside a `subset` count towards knots and the like, as they do in any fit.
+            rows = np.repeat(rows, (self.resample.times + self.resample.is_unused)[rows])
         return Evaluator(self.source, states, rows=rows)
 
     def reevaluated(self, relearning: Reevaluation, encoding: Encoding) -> Frame:

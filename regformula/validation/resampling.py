@@ -11,7 +11,7 @@ from regformula.design.rows import Frame, Resample
 from regformula.errors import ArgumentError, DataError
 from regformula.numerics import draws
 from regformula.validation.observations import matched_sets, rows_of_observations
-from regformula.validation.scheme import Scheme
+from regformula.validation.scheme import Scheme, marked
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -43,14 +43,15 @@ class Bootstrap(Scheme):
             units = units[owners]
         count, has_sets = int(units.max()) + 1, matched_sets(design) is not None
         draw = draws.half if half else draws.with_replacement
+        is_unused = ~marked(frame, np.arange(frame.n))
         for _ in range(self.repeats):
             times = np.bincount(draw(source, count), minlength=count)[units]
             if owners is not None:
-                yield _of_observations(frame, owners, times)
+                yield _of_observations(frame, owners, times, is_unused)
             elif has_sets:
-                yield _of_sets(frame, times)
+                yield _of_sets(frame, times, is_unused)
             else:
-                yield Resample(_by_table_row(frame, times))
+                yield Resample(_by_table_row(frame, times), is_unused)
 
 
 def no_folds() -> ArgumentError:
@@ -66,15 +67,17 @@ def _by_table_row(frame: Frame, values: np.ndarray) -> np.ndarray:
     return placed
 
 
-def _of_observations(frame: Frame, owners: np.ndarray, times: np.ndarray) -> Resample:
+def _of_observations(
+    frame: Frame, owners: np.ndarray, times: np.ndarray, is_unused: np.ndarray
+) -> Resample:
     """Each row counts its observations that were drawn."""
     counts = _by_table_row(frame, np.bincount(owners, times))
     originals = np.repeat(np.arange(len(owners)), times)
-    return Resample((counts > 0).astype(int), weights=counts, originals=originals)
+    return Resample((counts > 0).astype(int), is_unused, weights=counts, originals=originals)
 
 
-def _of_sets(frame: Frame, times: np.ndarray) -> Resample:
+def _of_sets(frame: Frame, times: np.ndarray, is_unused: np.ndarray) -> Resample:
     """Copies of a matched set would make one larger set, so it takes more weight instead."""
     copies = _by_table_row(frame, times)
     weights = _by_table_row(frame, times * frame.prior_weights)
-    return Resample(copies, weights=weights, copies=copies)
+    return Resample(copies, is_unused, weights=weights, copies=copies)

@@ -76,6 +76,17 @@ def test_groups_are_drawn_whole_and_the_formula_can_be_fixed():
     assert result.inclusion["x2"] == np.mean(["x2" in RECIPES["step"](d).terms for d in samples])
 
 
+def test_rows_outside_a_subset_count_towards_a_median_as_in_the_fit():
+    def make(rows):
+        return rf.lm("y ~ I(x0 > median(x0))", rows, subset="x0 > -0.5")
+
+    inside, outside = DATA[DATA.x0 > -0.5], DATA[DATA.x0 <= -0.5]
+    found = rf.validate(make(DATA), rf.bootstrap(2)).predictions
+    for (_, ours), drawn in zip(found.groupby("repeat"), resamples(inside, 2), strict=True):
+        expected = rf.predict(make(pd.concat([drawn, outside])), inside.drop(drawn.index))
+        assert list(ours["predicted"]) == pytest.approx(list(expected))
+
+
 def test_each_copy_of_a_matched_set_is_a_set():
     data = DATA.assign(copy=np.arange(90) // 3, time=1)
     data["dead"] = (data.y == data.groupby("copy").y.transform("max")) * 1
