@@ -36,6 +36,9 @@ class Correction(NamedTuple):
 class Assessment(ABC):
     """`fit` is the model on all its rows."""
 
+    # Why a measure that ranks pairs of rows would be NA.
+    no_pairs = "no two of the rows can be ranked. It needs an event, and a row to set against it."
+
     def __init__(self, fit: Fit, nobs: float, heading: list[str], notes: list[str]) -> None:
         self.fit, self.nobs, self.heading, self.notes = fit, nobs, heading, notes
 
@@ -68,6 +71,11 @@ class Assessment(ABC):
 
 class OnFolds(Assessment):
     """Each fold is predicted from its own training part. Without predictors, all is unknown."""
+
+    no_pairs = (
+        "no two rows that were held out together can be ranked. "
+        "Use larger folds, such as kfold(stratify=True)."
+    )
 
     def __init__(
         self, fit: Fit, splits: Splits, predictors: Mapping[Fold, Predictor], notes: list[str]

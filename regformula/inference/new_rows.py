@@ -9,7 +9,7 @@ import pandas as pd
 
 from regformula.design.new_data import bind_new, given_weights, weights_of_fit
 from regformula.design.rows import Frame
-from regformula.errors import ArgumentError, DataError, counted
+from regformula.errors import ArgumentError, DataError, counted, silenced
 from regformula.frames.caller import Env
 from regformula.frames.source import Source
 from regformula.inference.assessment import (
@@ -20,6 +20,7 @@ from regformula.inference.assessment import (
     of_one_model,
     prediction_frame,
 )
+from regformula.language.values import Categories, array_of
 from regformula.models.prediction import is_unknown, linear_predictor
 from regformula.protocols.kind import Fit
 from regformula.protocols.loss import Baseline, HeldOut, Parts
@@ -58,6 +59,30 @@ class OnNewRows(Assessment):
         return prediction_frame(Parts([self._part]), self._loss)
 
 
+def _check_values(fit: Fit, frame: Frame) -> None:
+    """Refuse what a fit to these rows would: infinite values, or a response out of its range."""
+    response = fit.recipe.formula.response_label
+    numbers = {response: frame.y, "offset": frame.offsets} | {
+        label: array_of(value)[..., frame.positions]
+        for label, value in frame.values.items()
+        if not isinstance(value, Categories)
+    }
+    for label, values in numbers.items():
+        if (is_infinite := np.isinf(np.atleast_2d(values)).any(axis=0)).any():
+            row = str(frame.row_labels[is_infinite][0])
+            raise DataError(
+                f"{label!r} is infinite in row {row!r} of the new data. "
+                "Look for log(0) or a division by zero, or drop the row."
+            )
+    # Rows with no event or count cannot be fitted, but can be predicted.
+    if frame.y.any():
+        try:
+            with silenced():
+                fit.kind.check_values(frame.y, frame.weights, response)
+        except DataError as error:
+            raise DataError(f"In the new data: {error}") from None
+
+
 def _usable_rows(fit: Fit, source: Source, weights: Any, env: Env) -> tuple[Frame, int]:
     """Give the rows that have a response, a weight and a prediction, and count the others."""
     recipe, estimates = fit.recipe, fit.estimates
@@ -70,6 +95,7 @@ def _usable_rows(fit: Fit, source: Source, weights: Any, env: Env) -> tuple[Fram
             "Pass `weights` for the new rows, or weights=1 to count them alike."
         )
     frame = replace(frame, weights=frame.prior_weights * weights[frame.positions])
+    _check_values(fit, frame.take(np.flatnonzero(frame.prior_weights > 0)))
     if recipe.strata:
         # These rows may be in new strata, which have no reference to predict them against.
         usable = estimates.span.can_predict(frame.matrix(recipe.blocks))

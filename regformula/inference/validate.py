@@ -176,8 +176,7 @@ class Validation(Report):
         fixed = [] if self.naive is None else self.naive._assessment.notes
         notes = list(dict.fromkeys([*fixed, *own.notes]))
         return notes + [
-            f"The {name} is NA, as no two rows that were held out together can be ranked. "
-            "Use larger folds, such as kfold(stratify=True)."
+            f"The {name} is NA, as {own.no_pairs}"
             for name in _OF_PAIRS
             if np.isnan(own.shown.get(name, 0))
         ]

@@ -187,3 +187,25 @@ def test_a_path_has_an_honest_error_for_each_size(method, position, scheme):
 def test_only_a_repeated_search_has_sizes():
     with pytest.raises(rf.ModelError, match="repeated a search"):
         rf.validate(rf.lm("y ~ x0", DATA)).by_size()
+
+
+@pytest.mark.parametrize(
+    "name, change, message",
+    [
+        ("logit", {"event": DATA.event + 1}, "new data.*from 0 to 1"),
+        ("poisson", {"count": DATA["count"] - 1}, "new data.*down to -1"),
+        ("glm_nb", {"count": DATA["count"] - 1}, "new data.*down to -1"),
+        ("lm", {"y": np.inf}, "'y' is infinite"),
+        ("poisson", {"w": 0}, "'offset' is infinite"),
+        ("coxph", {"x0": DATA.x0.mask(DATA.index == "r7", np.inf)}, "'x0' is infinite in row 'r7'"),
+    ],
+)
+def test_new_rows_that_no_fit_would_take_are_refused(name, change, message):
+    with pytest.raises(rf.DataError, match=message):
+        rf.validate(FITS[name](DATA), DATA.assign(**change))
+
+
+def test_new_rows_need_no_events():
+    assert np.isfinite(rf.validate(FITS["glm_nb"](DATA), DATA.assign(count=0)).deviance)
+    report = str(rf.validate(FITS["coxph"](DATA), DATA.assign(dead=0)))
+    assert "concordance is NA" in report and "folds" not in report
