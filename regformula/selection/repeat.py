@@ -91,8 +91,11 @@ class Repeater:
         """Draw and hold out the design's rows as some others of their table have been."""
         design, rows = self.design, self.design.rows
         if isinstance(training, Frame) and training.resample is not None:
-            rows = rows.in_memory("The bootstrap").resampled(training.resample)
-        return relearned(design.formula, design.inputs, rows.without(training.holdouts))
+            drawn = rows.in_memory("The bootstrap").resampled(training.resample)
+            rows = replace(drawn.without(training.holdouts), originals=training.originals)
+        else:
+            rows = rows.without(training.holdouts)
+        return relearned(design.formula, design.inputs, rows)
 
     def run(self, training: Rows) -> Run:
         """Set the search up on some of the design's rows, after repeating those before it."""

@@ -267,7 +267,10 @@ class Splits:
         if self._owners is None:
             return frame.without(self.scheme.held_out(frame, held_out))
         counts = np.bincount(self._owners[held_out], minlength=frame.n)
-        return frame.with_counts(frame.prior_weights - counts)
+        rest = frame.with_counts(frame.prior_weights - counts)
+        if frame.originals is None:
+            return rest
+        return replace(rest, originals=np.delete(frame.originals, held_out))
 
     def training(self, fold: Fold | None = None) -> Rows:
         """Give the rows outside a fold: by default the first, which is a holdout's only one."""

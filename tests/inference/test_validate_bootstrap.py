@@ -111,6 +111,16 @@ def test_counted_observations_are_drawn_as_their_rows_would_be(groups):
     assert ours.predictions["weight"].sum() == len(theirs.predictions)
 
 
+def test_copies_of_a_counted_observation_stay_together_through_two_holdouts():
+    def made(rows):
+        full = rf.polr("factor(grade) ~ x0 + x1", rows, weights="freq")
+        first = rf.select(full, validation=rf.holdout(20)).best
+        return rf.select(first, validation=rf.holdout(20, seed=2)).best
+
+    ours, theirs = (rf.validate(made(d), rf.bootstrap(2)) for d in (DATA, expanded(DATA)))
+    pd.testing.assert_series_equal(ours.optimism, theirs.optimism)
+
+
 def test_the_corrected_measures_are_those_of_rms():
     """The numbers are those of rms::validate, given the same 20 resamples."""
     scheme = rf.bootstrap(20, seed=1)
