@@ -1,6 +1,7 @@
 """Evaluates R expressions on a table, by walking their trees."""
 
-from typing import Any, cast
+from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -111,6 +112,21 @@ def state_key(node: Expression) -> str:
     return deparse(node) + "".join(part.bound.token for part in parts if part.bound)
 
 
+def known_summary(node: Expression, states: States) -> Value | None:
+    """Give a summary that has been learned. Its arguments are never evaluated again."""
+    if not (isinstance(node, Call) and (node.bound or lookup_name(node.function) in SUMMARIES)):
+        return None
+    return states.get(state_key(node), {}).get("summary" if node.bound else "value")
+
+
+def evaluated_parts(node: Expression, states: States) -> Iterator[Expression]:
+    """Visit the nodes that other rows have to evaluate, each after its parts."""
+    if known_summary(node, states) is None:
+        for part in children(node):
+            yield from evaluated_parts(part, states)
+    yield node
+
+
 def copy_states(states: States) -> States:
     """Give states to which other rows can add nothing."""
     return {key: dict(state) for key, state in states.items()}
@@ -191,8 +207,7 @@ class Evaluator:
         if isinstance(node, Name):
             return node.bound.per_row if node.bound else node.name in self.source
         if isinstance(node, Call) and (
-            lookup_name(node.function) in SUMMARIES
-            or "summary" in self.states.get(state_key(node), ())
+            lookup_name(node.function) in SUMMARIES or known_summary(node, self.states) is not None
         ):
             return False
         return any(map(self.has_rows, children(node)))
@@ -216,12 +231,9 @@ class Evaluator:
         return self._columns[key]
 
     def _call(self, node: Call) -> Value:
+        if (summary := known_summary(node, self.states)) is not None:
+            return summary
         function = find_function(node.function)
-        if node.bound is not None or lookup_name(node.function) in SUMMARIES:
-            # A summary is that of the fit's rows, so other rows need not have its columns.
-            state = self.states.get(state_key(node), {})
-            if (known := state.get("value" if node.bound is None else "summary")) is not None:
-                return cast(Value, known)
         if function is None or node.bound is not None:
             return self._call_python(node)
         if function is FUNCTIONS["cbind"]:

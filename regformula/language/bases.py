@@ -71,7 +71,8 @@ def scale(state: State, x: Value, center: Value | None = None, scale: Value | No
     )
     if learned["scale"] == 0:
         raise Unusable("the values are all the same, so they cannot be scaled")
-    state.update(learned)
+    # formulaic keeps a number that it is given as an array of no dimensions.
+    state.update({key: None if value is None else float(value) for key, value in learned.items()})
     column = Matrix(scaled[None], ("",))
     return column if seen is values else with_gaps(column, present)
 

@@ -169,10 +169,10 @@ def _as_numeric(x: Value) -> Value:
     parsed = pd.to_numeric(pd.Series(x.levels, dtype=object), errors="coerce").to_numpy(float)
     unread = [level for level, number in zip(x.levels, parsed) if np.isnan(number)]
     with_digits = [level for level in unread if any(map(str.isdigit, level))]
-    if with_digits or len(unread) == len(parsed):
-        example = next(iter(with_digits or unread), "")
+    # A few new rows may all be words such as "none". The text of the fit may not.
+    if with_digits or len(unread) == len(parsed) > len(x.unseen):
         raise Unusable(
-            f"text such as {example!r} "
+            f"text such as {(with_digits or unread)[0]!r} "
             "is not a plain number, and its rows would be lost. Clean the column first"
         )
     return x.by_level(parsed)

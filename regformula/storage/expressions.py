@@ -9,8 +9,8 @@ from functools import partial
 from typing import Any
 
 from regformula import limits
-from regformula.errors import ArgumentError, Unusable, suggestion
-from regformula.frames.evaluate import States, find_function, learns, state_key
+from regformula.errors import ArgumentError, ModelError, Unusable, suggestion
+from regformula.frames.evaluate import States, find_function, known_summary, learns, state_key
 from regformula.language.syntax import (
     PRECEDENCE,
     Bound,
@@ -28,7 +28,6 @@ from regformula.protocols.record import Damaged, Record
 from regformula.storage import values
 from regformula.storage.learned import (
     Need,
-    is_summary,
     needed_levels,
     needs_of_parts,
     read_state,
@@ -51,6 +50,8 @@ class TreeWriter:
     def __init__(self, nodes: Iterable[Expression], states: States) -> None:
         self._states = states
         self._tokens: dict[str, int] = {}
+        # The caller's functions, which `read_model` has to be given again.
+        self.functions: dict[str, Any] = {}
         # By state. One that serves in several places has to serve them all.
         self._needs: dict[str, Need] = {}
         for node in nodes:
@@ -60,7 +61,7 @@ class TreeWriter:
         if isinstance(node, Name | Call):
             key = _COLUMN + node.name if isinstance(node, Name) else state_key(node)
             self._needs[key] = max(need, self._needs.get(key, need))
-            if isinstance(node, Call) and is_summary(node, self._states.get(key, {})):
+            if known_summary(node, self._states) is not None:
                 return
         for part, of_part in needs_of_parts(node, need):
             self._note(part, of_part)
@@ -106,26 +107,34 @@ class TreeWriter:
         if node.bound is not None:
             tree["token"] = self._token(node.bound)
             if not (is_shown_only or node.bound.per_row):
-                tree["value"] = values.written(node.bound.value)
+                need = self._needs[_COLUMN + node.name]
+                tree["value"] = values.written(needed_levels(node.bound.value, need))
         return tree if len(tree) > 1 else node.name
 
     def _call(self, node: Call, is_shown_only: bool) -> dict[str, Any]:
         key = state_key(node)
         state = None if is_shown_only else self._states.get(key)
-        is_spent = is_shown_only or is_summary(node, state or {})
+        is_spent = is_shown_only or known_summary(node, self._states) is not None
         tree: dict[str, Any] = {
             "call": node.function,
             "arguments": [self.tree(each, is_shown_only=is_spent) for each in node.arguments],
             "keywords": node.keywords,
         }
         if node.bound is not None and not is_shown_only:
-            function = node.bound.value
-            tree |= (
-                {"transform": function.name} if isinstance(function, Transform) else {"own": True}
-            )
+            tree |= self._function(node.function, node.bound.value)
         if state is not None:
             tree["learned"] = written_state(node, state, self._needs[key])
         return tree
+
+    def _function(self, name: str, function: object) -> dict[str, Any]:
+        if isinstance(function, Transform):
+            return {"transform": function.name}
+        if self.functions.setdefault(name, function) != function:
+            raise ModelError(
+                f"Cannot save a model that calls two different functions named {name!r}, as a "
+                "file knows a function only by its name. Give each its own name, and fit again."
+            )
+        return {"own": True}
 
 
 class TreeReader:

@@ -31,6 +31,11 @@ def _parsed(content: bytes) -> Any:
     return json.loads(content, parse_int=float)
 
 
+def as_read(part: Any) -> Any:
+    """Give a part of a model as a reader of its file gets it."""
+    return _parsed(json.dumps(plain(part)).encode())
+
+
 def checksum(model: Any) -> str:
     """Hash a parsed model, whatever its spacing and the order of its keys."""
     text = json.dumps(model, sort_keys=True, separators=(",", ":"))

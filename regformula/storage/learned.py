@@ -4,7 +4,6 @@ The keys below are part of the format. A function that renames one needs a migra
 """
 
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from enum import IntEnum
 from typing import Any
 
@@ -27,11 +26,6 @@ class Need(IntEnum):
     TEXT_TOO = 2
 
 
-def is_summary(node: Call, state: State) -> bool:
-    """Tell whether a call's result is known, so that its arguments are never evaluated again."""
-    return "summary" in state or (lookup_name(node.function) in SUMMARIES and "value" in state)
-
-
 def needs_of_parts(node: Expression, need: Need) -> Iterator[tuple[Expression, Need]]:
     """Yield a node's direct parts, each with what the node needs of its levels."""
     name = lookup_name(node.function) if isinstance(node, Call) else None
@@ -47,18 +41,19 @@ def needs_of_parts(node: Expression, need: Need) -> Iterator[tuple[Expression, N
 
 
 def needed_levels(value: Any, need: Need) -> Any:
-    """Drop a factor's levels if nothing goes by them. They could name every row of the table."""
+    """Drop a factor's unused levels, unless they count. They could name every row of the table."""
     if not isinstance(value, Categories) or need >= (
         Need.TEXT_TOO if value.is_text else Need.FACTORS
     ):
         return value
-    return replace(value, levels=())
+    return value.with_levels(value.used())
 
 
 def written_state(node: Call, state: State, need: Need) -> dict[str, Any]:
     name = lookup_name(node.function)
-    # Labels are given to the levels by position.
-    has_labels = name in ("factor", "ordered") and len(node.arguments) > 1
+    # Labels are given to the levels by position. With `levels`, the state has only those given.
+    others = [key for key in node.keywords if not (key and "ordered".startswith(key))]
+    has_labels = name in ("factor", "ordered") and len(others) > 1
     gives_text = name in ("as.character", "ifelse", "np.where")
     keeps_levels = has_labels or need >= (Need.TEXT_TOO if gives_text else Need.FACTORS)
 
@@ -69,7 +64,7 @@ def written_state(node: Call, state: State, need: Need) -> dict[str, Any]:
                 found[key] = fields(value)
             elif key == "levels":
                 found[key] = values.written(value if keeps_levels else ())
-            elif key in ("like", "no_rows"):
+            elif key in ("like", "no_rows", "summary"):
                 found[key] = values.written(needed_levels(value, need))
             # The sample by which a function is checked is some rows of the fit.
             elif key != "sample":

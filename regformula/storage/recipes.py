@@ -13,12 +13,13 @@ from regformula.design.response import ResponseReader
 from regformula.design.rows import Encoding
 from regformula.errors import ModelError, Unusable, listing, warn
 from regformula.frames.capture import is_array
-from regformula.frames.evaluate import state_key
+from regformula.frames.evaluate import evaluated_parts, state_key
 from regformula.language.deparse import deparse
-from regformula.language.syntax import Call, Expression, Extract, walk
+from regformula.language.syntax import Call, Chain, Expression, Extract
 from regformula.language.terms import Formula
 from regformula.protocols.record import Damaged, Record, whole_numbers
 from regformula.storage.expressions import TreeReader, TreeWriter
+from regformula.storage.file import as_read
 from regformula.storage.values import read_contrast, written_contrast
 
 # Coding a term takes time that grows with the square of its count of variables.
@@ -45,8 +46,7 @@ def written_recipe(recipe: Recipe) -> dict[str, Any]:
     except Unusable as problem:
         raise ModelError(f"Cannot save {problem}. Convert the column, and fit again.") from None
     places = {label: i for i, label in enumerate(formula.used)}
-    _warn_unless_it_predicts(recipe)
-    return {
+    written = {
         "response": tree(formula.response),
         "classes": encoding.classes,
         "ordered": encoding.ordered,
@@ -62,6 +62,22 @@ def written_recipe(recipe: Recipe) -> dict[str, Any]:
         "weights": tree(recipe.weights),
         "columns": columns,
     }
+    _check_readable(written, recipe.reader, writer.functions)
+    _warn_unless_it_predicts(recipe)
+    return written
+
+
+def _check_readable(
+    written: Mapping[str, Any], reader: ResponseReader, functions: Mapping[str, Any]
+) -> None:
+    """Refuse what the reader would, such as a formula past its limits, while the rows are here."""
+    try:
+        read_recipe(Record(as_read(written), "recipe"), reader, functions)
+    except Damaged as problem:
+        raise ModelError(
+            f"Cannot save this model, as its file could not be read: {problem}. "
+            "Make the formula's terms columns of the data, with short names, and fit again."
+        ) from None
 
 
 def _warn_unless_it_predicts(recipe: Recipe) -> None:
@@ -71,9 +87,9 @@ def _warn_unless_it_predicts(recipe: Recipe) -> None:
     obstacles = [
         deparse(part)
         for node in nodes
-        for part in walk(node)
+        for part in evaluated_parts(node, states)
         if (isinstance(part, Extract) and part.bound and part.bound.per_row)
-        or (isinstance(part, Call) and states.get(state_key(part), {}).get("sees_other_rows"))
+        or (isinstance(part, Call | Chain) and "sees_other_rows" in states.get(state_key(part), ()))
     ]
     if is_array(recipe.offset, "offset"):
         obstacles.append("offset")

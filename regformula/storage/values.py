@@ -54,8 +54,11 @@ def written(value: Any) -> Any:
     if kind in _MAPPINGS.values():
         pairs = [[written(key), written(value[key])] for key in _hashed(value)]
         return {"type": kind.__name__, "items": pairs}
-    if kind in (pd.Index, pd.RangeIndex, pd.Series):
+    if kind in (pd.Index, pd.RangeIndex, pd.CategoricalIndex, pd.Series):
         return _written_labelled(value)
+    if kind is pd.Categorical:
+        parts = {"categories": written(value.categories), "ordered": value.ordered}
+        return {"type": "categorical", "codes": value.codes.astype(int) + 1, **parts}
     if kind is Contrast:
         return {"type": "contrast", **written_contrast(value)}
     return _written_of_r(value)
@@ -70,9 +73,11 @@ def _hashed(keys: Iterable[Any]) -> list[Any]:
 
 
 def _written_labelled(value: pd.Index | pd.Series) -> dict[str, Any]:
-    if not (isinstance(value.dtype, np.dtype) or str(value.dtype) == "str"):
+    is_categorical = isinstance(value.dtype, pd.CategoricalDtype)
+    if not (is_categorical or isinstance(value.dtype, np.dtype) or str(value.dtype) == "str"):
         raise Unusable(f"a {type(value).__name__} of {value.dtype}")
-    parts = {"name": written(value.name), "values": written(value.to_numpy())}
+    array = value.array if is_categorical else value.to_numpy()
+    parts = {"name": written(value.name), "values": written(array)}
     if isinstance(value, pd.Index):
         return {"type": "index", **parts}
     return {"type": "series", **parts, "index": written(value.index)}
@@ -149,10 +154,12 @@ def read(value: Any) -> Any:
         case "array":
             return _read_array(record)
         case "index":
-            return pd.Index(_read_array(record.record("values")), name=read(record.raw("name")))
+            return pd.Index(_read_column(record.record("values")), name=read(record.raw("name")))
         case "series":
-            array, index = _read_array(record.record("values")), read(record.raw("index"))
+            array, index = _read_column(record.record("values")), read(record.raw("index"))
             return pd.Series(array, index, name=read(record.raw("name")))
+        case "categorical":
+            return _read_categorical(record)
         case "contrast":
             return read_contrast(record)
     return _read_of_r(name, record)
@@ -169,6 +176,20 @@ def read_vector(value: Any, *, or_contrast: bool = False) -> Any:
     if not (is_vector(found) or (or_contrast and isinstance(found, Contrast))):
         raise Damaged("a value is not a vector")
     return found
+
+
+def _read_column(record: Record) -> Any:
+    is_categorical = record.text("type") == "categorical"
+    return _read_categorical(record) if is_categorical else _read_array(record)
+
+
+def _read_categorical(record: Record) -> pd.Categorical:
+    categories = read(record.raw("categories"))
+    if not isinstance(categories, pd.Index):
+        raise Damaged("'categories' is not an index")
+    _hashed(categories)
+    codes = record.places("codes", len(categories) + 1) - 1
+    return pd.Categorical.from_codes(codes, categories, record.flag("ordered"))
 
 
 def _read_array(record: Record) -> Any:

@@ -68,6 +68,7 @@ TERMS = [
     "I(u > quantile(u, 0.3))",
     "cut(u, quantile(u), include.lowest = TRUE)",
     "scale(z, scale = FALSE)",
+    "scale(z, median(z), 2)",
     "ns(u, 3):flag",
     "poly(x, 2, raw = TRUE)",
     "I(g == 'b')",
@@ -153,6 +154,9 @@ def test_no_row_is_in_the_file(path):
     [
         "factor(name)",
         "C(code)",
+        "factor(name, ordered = TRUE)",
+        "I(name %in% first)",
+        "I(code == commonest(code))",
         "rank",
         "strata(name)",
         "interaction(name, x > 0)",
@@ -166,9 +170,18 @@ def test_no_level_outside_the_fit_is_in_the_file(through_file, path, term):
     data = samples.table(60)
     data["name"] = [f"patient-{i % 2 if i < 30 else i}" for i in range(60)]
     data["code"], data["rank"] = pd.Categorical(data.name), pd.Categorical(data.name, ordered=True)
-    fit = lm(f"y ~ {term}", data, subset=data.index < 30, env={"everyone": data.name.unique()})
-    assert through_file(fit).predict(data[:30]).equals(fit.predict(data[:30]))
+    values = {"everyone": data.name.unique(), "first": data.code[:1]}
+    values["commonest"] = lambda labels: pd.Series(labels).mode().array[:1]
+    fit = lm(f"y ~ {term}", data, subset=data.index < 30, env=values)
+    assert through_file(fit, values).predict(data[:30]).equals(fit.predict(data[:30]))
     assert "patient-3" not in path.read_text("utf-8")
+
+
+@pytest.mark.parametrize("doses", [[None], ["none"], ["none", "2.5"]])
+def test_a_new_dose_that_is_no_number_is_missing(through_file, cars, doses):
+    data = cars.assign(dose=cars.wt.astype(str))
+    saved = through_file(lm("mpg ~ as.numeric(dose)", data))
+    assert saved.predict({"dose": doses}).isna().tolist() == [dose != "2.5" for dose in doses]
 
 
 def test_a_fit_s_warning_is_remembered(through_file, cars):
@@ -214,6 +227,19 @@ def test_functions_come_only_from_env(path, cars):
     assert not calls and len(saved.predict(cars)) == 32 and calls
 
 
+def test_two_functions_of_one_name_are_refused(path, cars):
+    fit = rf.update(lm("mpg ~ f(wt)", cars, env={"f": np.log}), ". ~ . + f(hp)", env={"f": np.sqrt})
+    with pytest.raises(ModelError, match="two different functions named 'f'"):
+        fit.save(path)
+
+
+def test_what_could_not_be_read_is_not_written(path, cars, monkeypatch):
+    monkeypatch.setattr("regformula.storage.recipes._MOST_CROSSINGS", 3)
+    with pytest.raises(ModelError, match=r"could not be read.*too many terms"):
+        lm("mpg ~ wt * hp", cars).save(path)
+    assert not path.exists()
+
+
 def test_a_transform_may_keep_tables_but_no_objects(through_file, path, cars):
     @stateful_transform
     def coded(g, x, _state=None):
@@ -223,7 +249,7 @@ def test_a_transform_may_keep_tables_but_no_objects(through_file, path, cars):
 
     fit = lm("mpg ~ coded(cyl, hp)", cars)
     assert through_file(fit, {"coded": coded}).predict(cars[:2]).equals(fit.predict(cars[:2]))
-    others = [np.polynomial.Polynomial([1]), np.ma.array([1.0]), Counter("a"), pd.Categorical([1])]
+    others = [np.polynomial.Polynomial([1]), np.ma.array([1.0]), Counter("a"), pd.DataFrame()]
     for kept in others:
 
         @stateful_transform
@@ -238,6 +264,8 @@ def test_a_transform_may_keep_tables_but_no_objects(through_file, path, cars):
 def test_learned_values_come_back_in_their_types():
     kept = [np.float64(2), np.array(["p", "qq"]), frozendict(a=(1, 2.0, None)), np.nan, 2**70]
     kept += [pd.Series([1.5], pd.Index(["a"], name="g"), name="x"), np.array([[2**62]]), {True}]
+    grades = pd.Series(pd.Categorical(["b", None, "a"], ["b", "c", "a"], ordered=True))
+    kept += [grades, pd.Series([1.0, 2.0, 4.0]).groupby(grades).mean()]
     for value in kept:
         text = json.dumps(plain(stored.written(value)))
         assert repr(stored.read(json.loads(text, parse_int=float))) == repr(value)
@@ -247,9 +275,13 @@ def test_a_model_that_cannot_predict_says_so_when_saved(path, cars):
     def ranked(x):
         return x.argsort().argsort()
 
-    for fit in (lm("mpg ~ ranked(wt)", cars), lm("mpg ~ wt", cars, offset=cars.hp)):
+    fits = [lm("mpg ~ ranked(wt)", cars), lm("mpg ~ I(carb %in% gear)", cars)]
+    for fit in (*fits, lm("mpg ~ wt", cars, offset=cars.hp)):
         with pytest.warns(FitWarning, match="cannot predict"):
             fit.save(path)
+    fit = lm("mpg ~ I(wt - mean(ranked(hp) * cars$wt))", cars)
+    fit.save(path)
+    assert read_model(path).predict(cars[["wt"]]).equals(fit.predict(cars))
 
 
 def test_a_failed_write_leaves_the_old_file(path, cars, monkeypatch):
