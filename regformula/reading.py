@@ -77,7 +77,7 @@ def _model(record: Record, env: Mapping[str, object]) -> Model:
         fit = kind.restored(read_estimates(record.record("estimates"), kind, recipe))
     except MissingFunction:
         raise
-    except (TypeError, ValueError, OverflowError, Unusable) as error:
+    except (TypeError, ValueError, OverflowError, NotImplementedError, Unusable) as error:
         # A part has the right form, and a value that the thing it describes cannot have.
         raise Damaged(str(error).rstrip(".")) from None
     return _KINDS[of_kind](fit, Origin(None) if record.flag("selected") else None)

@@ -69,7 +69,7 @@ def read_estimates(record: Record, kind: Kind, recipe: Recipe) -> Stored:
     is_slope = np.array([parameter.column is not None for parameter in parameters], dtype=bool)
     slopes = np.where(is_aliased, 0, values)[is_slope].reshape(n_predictors, width)
     level = record.array("level", [n_predictors])
-    if (nobs := _number(record, "nobs")) > 1e300:
+    if (nobs := _number(record, "nobs")) > (1e300 if kind.weights_are_counts else 2**53):
         raise Damaged("'nobs' is out of range")
     fields = {
         "span": span,

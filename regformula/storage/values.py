@@ -49,7 +49,8 @@ def written(value: Any) -> Any:
     if kind is list:
         return list(map(written, value))
     if kind in _COLLECTIONS.values():
-        items = value if kind is tuple else _hashed(value)
+        # A set's own order differs from one process to the next.
+        items = value if kind is tuple else sorted(_hashed(value), key=repr)
         return {"type": kind.__name__, "items": list(map(written, items))}
     if kind in _MAPPINGS.values():
         pairs = [[written(key), written(value[key])] for key in _hashed(value)]

@@ -14,6 +14,7 @@ import pandas as pd
 from formulaic.utils.stateful_transforms import stateful_transform
 
 import regformula as rf
+from regformula.models.covariance import with_vcov
 
 
 def halved(x):
@@ -33,7 +34,18 @@ def by_group(g, x, _state=None):
     return g.map(_state["means"]).where(g.isin(_state["known"]["levels"]))
 
 
-ENV = {"by_group": by_group, "halved": halved, "by_mean": by_mean}
+@stateful_transform
+def capped(x, _state=None):
+    _state.setdefault("ends", frozendict(low=-np.inf, high=float(np.quantile(x, 0.8))))
+    _state.setdefault("sides", frozenset(["high"]))
+    return np.clip(x, *_state["ends"].values()) * len(_state["sides"])
+
+
+def largest(x):
+    return x.max()
+
+
+ENV = {f.__name__: f for f in (halved, by_mean, by_group, capped, largest)}
 
 
 def table(n):
@@ -69,7 +81,17 @@ def fits():
     )
     summaries += " + I(day - as.Date('2020-02-01') > median(day - min(day))) + I(o > 'low')"
     values["big"] = np.array([2**53 + 1])
+    values |= {"d": {"step": 0.25}, "own": [[1, 0], [0, 2], [-1, -1]], "ids": [2**64 + 1, 2]}
+    codings = "C(o, own) + C(g, Treatment('c')) + C(cut(z, 3), contr.diff) + scale(u, 1, 2)"
+    codings += " + C(factor(k, levels = c(2, 0, 1)), contr.SAS) + I(k %in% ids):x"
+    codings += " + capped(ifelse(u > 0.05, x, NA)) + I(z^2 > largest(u) * d$step)"
+    codings += " + by_group(o, u):z + as.numeric(factor(flag, labels = c('p', 'q')))"
     return {
+        "codings": rf.lm(f"y ~ {codings}", data, offset="w / mean(w)", env=values),
+        "clustered": with_vcov(
+            rf.coxph("Surv(u, u + exp(y), z < 0.5) ~ x + g + offset(u)", data, ties="breslow"),
+            rf.clustered("day + k"),
+        ),
         "lm": rf.lm(f"y ~ {bases} + o", data, weights="w", env=values),
         "aliased": rf.lm(f"y ~ 0 + flag + {others} + I(2 * z)", data, env=values),
         "transforms": rf.lm(f"y ~ {transforms} + {summaries} + by_group(g, u)", data, env=values),

@@ -75,6 +75,19 @@ def test_a_changed_byte_never_changes_the_model(tmp_path):
         assert model is None or model.summary().to_frame().equals(expected)
 
 
+def test_values_that_numpy_and_pandas_cannot_take(tmp_path):
+    halves = {"type": "array", "dtype": "float16", "shape": [0.0], "values": []}
+    edits = [
+        ("estimates", "nobs", 1e30),
+        ("recipe", "columns", {"x": {"type": "index", "name": None, "values": halves}}),
+    ]
+    for part, key, value in edits:
+        document = json.loads(FILES[0].read_bytes(), parse_int=float)
+        document["model"][part][key] = value
+        document["checksum"] = checksum(document["model"])
+        assert outcome(json.dumps(document).encode(), tmp_path / "edited.json") is None
+
+
 def test_a_short_file_cannot_claim_a_huge_model(tmp_path, cars):
     path = tmp_path / "model.json"
     rf.lm("mpg ~ factor(cyl) * factor(am)", cars).save(path)
