@@ -14,11 +14,11 @@ from regformula.errors import ArgumentError, DataError, listing
 from regformula.frames.caller import Env
 from regformula.frames.capture import is_array, read_vector
 from regformula.frames.column_types import wrong_type
-from regformula.frames.evaluate import Evaluator, copy_states
+from regformula.frames.evaluate import Evaluator, copy_states, evaluated_parts
 from regformula.frames.source import Source
 from regformula.language.contrasts import Contrast
 from regformula.language.deparse import deparse
-from regformula.language.syntax import Expression, Name, walk
+from regformula.language.syntax import Expression, Name
 from regformula.language.values import (
     Categories,
     Logical,
@@ -116,7 +116,8 @@ def weights_of_fit(recipe: Recipe, source: Source) -> np.ndarray | None:
     evaluator = _evaluator(recipe.encoding, source)
     if recipe.weights is None:
         return np.ones(len(source))
-    if all(evaluator.knows(node) for node in walk(recipe.weights) if isinstance(node, Name)):
+    parts = evaluated_parts(recipe.weights, evaluator.states)
+    if all(evaluator.knows(node) for node in parts if isinstance(node, Name)):
         return _checked(evaluator.numbers(recipe.weights), source)
     return None
 

@@ -84,6 +84,11 @@ class _Learner(NamedTuple):
     by_distinct_rows: bool
 
 
+def _has_state(node: Call) -> bool:
+    function = find_function(node.function)
+    return is_stateful(node) if function is None else learns(function)
+
+
 def _learn(expressions: Sequence[Expression], source: Source) -> States:
     states: States = {}
     learners: list[_Learner] = []
@@ -94,10 +99,11 @@ def _learn(expressions: Sequence[Expression], source: Source) -> States:
                 Evaluator(Source({node.name: pd.Series(dtype=dtype)}), states)(node)
             else:
                 learners.append(_Learner(node, by_distinct_rows=True))
-        elif isinstance(node, Call) and any(name in source for name in names_in(node)):
-            function = find_function(node.function)
-            if is_stateful(node) if function is None else learns(function):
+        elif isinstance(node, Call) and _has_state(node):
+            if any(name in source for name in names_in(node)):
                 learners.append(_Learner(node, by_distinct_rows=node.function in LEARN_LEVELS))
+            else:
+                Evaluator(source, states)(node)
     if learners:
         wanted = [(_keys(source, names_in(node)), distinct) for node, distinct in learners]
         table = source.table[list(dict.fromkeys(key for keys, _ in wanted for key in keys))]

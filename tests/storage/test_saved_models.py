@@ -5,6 +5,7 @@ import pickle
 from collections import Counter
 from pathlib import Path
 
+import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -182,6 +183,15 @@ def test_a_new_dose_that_is_no_number_is_missing(through_file, cars, doses):
     data = cars.assign(dose=cars.wt.astype(str))
     saved = through_file(lm("mpg ~ as.numeric(dose)", data))
     assert saved.predict({"dose": doses}).isna().tolist() == [dose != "2.5" for dose in doses]
+
+
+@pytest.mark.parametrize("partitions", [0, 2])
+def test_summaries_of_the_caller_s_values_are_kept(through_file, path, cars, partitions):
+    data = dd.from_pandas(cars, partitions) if partitions else cars
+    values = {"others": np.array([1.2345, 3.0])}
+    fit = lm("mpg ~ I(wt - mean(others))", data, weights="hp / max(others)", env=values)
+    assert rf.validate(through_file(fit), cars).rmse == pytest.approx(rf.validate(fit, cars).rmse)
+    assert "1.2345" not in path.read_text("utf-8")
 
 
 def test_a_fit_s_warning_is_remembered(through_file, cars):
