@@ -18,20 +18,21 @@ def _covariances():
     formula = "y ~ " + " + ".join(data.columns.drop("y"))
     for name, count in {"year": 50, "firm": 10_000, "person": 250_000}.items():
         data[name] = rng.integers(count, size=len(data))
+    data["unit"], data["wave"] = np.divmod(np.arange(len(data)), 50)
     fit = rf.lm(formula, data)
     jobs = {
-        "`lm`": lambda: rf.lm(formula, data),
         "HC3": lambda: rf.vcovHC(fit),
         "50 clusters": lambda: rf.vcovCL(fit, "year"),
         "10,000 clusters": lambda: rf.vcovCL(fit, "firm"),
         "250,000 clusters": lambda: rf.vcovCL(fit, "person"),
+        "Two ways, a panel of 20,000 by 50": lambda: rf.vcovCL(fit, "unit + wave"),
         "Two ways, 10,000 and 50": lambda: rf.vcovCL(fit, "firm + year"),
     }
-    timings = {name: in_python(work) for name, work in jobs.items()}
-    print("| 1,000,000 x 50 | Time | Times the fit | Peak MiB |\n|---|--:|--:|--:|")
-    for name, timing in timings.items():
-        ratio = timing.seconds / timings["`lm`"].seconds
-        print(f"| {name} | {timing.seconds:.2f} s | {ratio:.1f} | {timing.peak:.0f} |")
+    print("| Covariance | Time | The fit's | Ratio | Peak MiB |\n|---|--:|--:|--:|--:|")
+    for name, work in jobs.items():
+        fitting, timing = in_python(lambda: rf.lm(formula, data)).seconds, in_python(work)
+        times = f"{timing.seconds:.2f} s | {fitting:.2f} s | {timing.seconds / fitting:.1f}"
+        print(f"| {name} | {times} | {timing.peak:.0f} |", flush=True)
 
 
 def _others(folder):
