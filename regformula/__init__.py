@@ -84,7 +84,8 @@ from regformula.selection.selection import SearchInterrupted, Selection
 from regformula.selection.single_terms import add1, drop1
 from regformula.selection.step import step, stepAIC
 from regformula.tables.table import Table
-from regformula.validation.schemes import Scheme, bootstrap, folds, holdout, kfold
+from regformula.validation.scheme import Scheme
+from regformula.validation.schemes import bootstrap, folds, holdout, kfold
 
 __version__ = "0.1.0"
 

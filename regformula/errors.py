@@ -9,7 +9,7 @@ import warnings
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextvars import ContextVar
 from types import FrameType
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 
 class RegformulaError(ValueError):
@@ -135,6 +135,11 @@ def one_of[Option: str](name: str, value: object, allowed: Sequence[Option]) -> 
         if len(matches) == 1:
             return matches[0]
     raise ArgumentError(f"`{name}` must be one of {listing(allowed, most=20)}, not {value!r}.")
+
+
+def as_list(value: object) -> list[Any]:
+    """Read an argument that is one value or several. Text is one."""
+    return list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
 
 
 def whole_number(name: str, value: object, least: int) -> int:

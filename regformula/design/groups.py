@@ -51,8 +51,8 @@ def group_codes(labels: Value, frame: Frame, name: str) -> np.ndarray:
     return codes
 
 
-def by_table_row(codes: np.ndarray, frame: Frame) -> np.ndarray:
-    """Place a code for each row in use among the table's rows. The others get -1."""
-    spread = np.full(len(frame.index), -1)
-    spread[frame.positions] = codes
+def by_table_row(values: np.ndarray, frame: Frame, fill: int = -1) -> np.ndarray:
+    """Place a value for each row in use among the table's rows. The others get `fill`."""
+    spread = np.full(len(frame.index), fill, np.result_type(values, int))
+    spread[frame.positions] = values
     return spread

@@ -14,7 +14,7 @@ from regformula.errors import ArgumentError, DataError, listing
 from regformula.frames.caller import Env
 from regformula.frames.capture import is_array, read_vector
 from regformula.frames.column_types import wrong_type
-from regformula.frames.evaluate import Evaluator, copy_states, evaluated_parts
+from regformula.frames.evaluate import COLUMN, Evaluator, copy_states, evaluated_parts
 from regformula.frames.source import Source
 from regformula.language.contrasts import Contrast
 from regformula.language.deparse import deparse
@@ -126,7 +126,7 @@ def given_weights(weights: Any, encoding: Encoding, source: Source, env: Env) ->
     """Read the weights that the user gives for a table's rows."""
     node = read_vector("weights", weights, source, env)
     states = copy_states(encoding.states)
-    states.pop("column (weights)", None)
+    states.pop(COLUMN + "(weights)", None)
     return _checked(Evaluator(source, states).numbers(node), source)
 
 

@@ -37,15 +37,18 @@ class ResponseReader(ABC):
     # Whether a row of weight w stands for w observations.
     weights_are_counts = False
 
+    @property
+    def python_name(self) -> str:
+        return self.function.replace(".", "_")
+
     def check_formula(self, formula: Formula) -> None:  # noqa: B027
         """Refuse a formula before any of it is evaluated."""
 
     def check_partitioned(self) -> None:
         """Refuse rows that are not in memory."""
-        name = self.function.replace(".", "_")
         raise ArgumentError(
-            f"{name}() passes over the rows at every iteration, and does not take a Dask "
-            "DataFrame. Fit on data.compute(), or on data.sample(frac=...).compute()."
+            f"{self.python_name}() passes over the rows at every iteration, and does not take a "
+            "Dask DataFrame. Fit on data.compute(), or on data.sample(frac=...).compute()."
         )
 
     def stratifies(self, variable: Expression) -> bool:

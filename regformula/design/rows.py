@@ -21,6 +21,7 @@ from regformula.design.coding import (
     column_precisions,
     column_ranges,
     fill,
+    strata_of,
     with_levels_of,
 )
 from regformula.design.response import ResponseReader
@@ -345,6 +346,10 @@ class Frame(Rows):
     def chunks(self, blocks: Sequence[Block]) -> Iterator[Chunk]:
         """Code the rows a chunk at a time: the constant, the columns, the response less offset."""
         return self._chunks(blocks, self._width(blocks) + 2)
+
+    def strata(self, blocks: Sequence[Block]) -> tuple[str, ...]:
+        """List the variables by which some blocks stratify these rows."""
+        return strata_of((block.term for block in blocks), self.codings)
 
     def coded_parts(self, blocks: Sequence[Block]) -> Iterator[tuple[Frame, np.ndarray]]:
         """Yield each chunk's rows, and their columns."""

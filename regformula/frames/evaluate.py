@@ -55,6 +55,8 @@ CONSTANTS: dict[str, Value] = {
 }
 # What each column and call has learned from the data of the fit, by its label.
 type States = dict[str, State]
+# What comes before a column's name in its label there.
+COLUMN = "column "
 _SMOOTH = "Smooths that choose their own flexibility are not supported. Write a spline: ns(x, 4)."
 _FRAILTY = "Frailties are not supported. For a baseline hazard in each group, write strata(g)."
 _UNSUPPORTED = {
@@ -192,7 +194,7 @@ class Evaluator:
         if node.name in self.source or (node.bound and not (node.bound.per_row and self._new_rows)):
             return True
         # New data must not fall back on R's `T` for a column of that name which they lack.
-        return node.name in CONSTANTS and f"column {node.name}" not in self.states
+        return node.name in CONSTANTS and COLUMN + node.name not in self.states
 
     def check_names(self, node: Expression) -> None:
         for part in walk(node):
@@ -225,7 +227,7 @@ class Evaluator:
         key = name, bound and bound.token
         if key not in self._columns:
             value = self.source.read(name) if bound is None or self._new_rows else bound.value
-            state = self.states.setdefault(f"column {name}", {})
+            state = self.states.setdefault(COLUMN + name, {})
             value = as_in_fit(value, state, name, self.source.library)
             self._columns[key] = value if self._rows is None else take(value, self._rows)
         return self._columns[key]
@@ -316,7 +318,7 @@ class Evaluator:
         if not (isinstance(node, Name) and node.bound is None and node.name in self.source):
             return None
         column = self.source.column(node.name)
-        like = self.states[f"column {node.name}"]["like"]
+        like = self.states[COLUMN + node.name]["like"]
         was_whole = isinstance(like, np.ndarray) and like.dtype.kind in "iu"
         if was_whole and column.dtype.kind == "f" and (column.dropna() % 1 == 0).all():
             # A gap turns integers into floats, which must not change the other rows.

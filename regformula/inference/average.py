@@ -13,9 +13,11 @@ from scipy import special
 
 from regformula.boundary import public
 from regformula.design.rows import Frame
-from regformula.errors import ArgumentError, listing, probability, suggestion
+from regformula.errors import ArgumentError, probability
 from regformula.inference.members import Candidates, Fitted, Members
+from regformula.models.broom import as_ratios
 from regformula.models.combined import Combined
+from regformula.models.intervals import limits_frame, read_parm
 from regformula.models.model import Model, fits_of
 from regformula.models.predicting import Predicting, Predictions, Request, presented
 from regformula.numerics.distributions import critical_value, two_sided_tail
@@ -26,7 +28,6 @@ from regformula.selection.ranking import Weights, criterion_for, entrants_of
 from regformula.selection.selection import Selection
 from regformula.selection.space import Count
 from regformula.tables.cells import Format
-from regformula.tables.numbers import format_numbers
 from regformula.tables.table import Part, Report, Sections, Table, note_lines
 
 _BATCH_CELLS = 2**22
@@ -41,17 +42,6 @@ def _error(values: np.ndarray, errors: np.ndarray, weights: np.ndarray) -> np.nd
     """Add the spread between the models to each model's own error."""
     root_weights = np.sqrt(weights).reshape(len(weights), -1)
     return column_norms(np.hypot(errors, values - _mean(values, weights)) * root_weights)
-
-
-def _places(names: Sequence[str], parm: str | Iterable[str]) -> list[int]:
-    wanted = list(parm) if isinstance(parm, Iterable) and not isinstance(parm, str) else [parm]
-    for name in wanted:
-        if name not in names:
-            raise ArgumentError(
-                f"The average has no coefficient {name!r}.{suggestion(str(name), names)} "
-                f"`parm` takes names, such as {listing(names, 3)}."
-            )
-    return [place for name in wanted for place, each in enumerate(names) if each == name]
 
 
 class Average(Report, Predicting, Combined):
@@ -119,11 +109,13 @@ class Average(Report, Predicting, Combined):
     def confint(self, parm: str | Iterable[str] | None = None, level: float = 0.95) -> pd.DataFrame:
         """Give normal intervals from the adjusted errors. `parm` names some coefficients."""
         level, names = probability("level", level), self._members.names
-        places = slice(None) if parm is None else _places(names, parm)
+        by_name: dict[str, list[int]] = {}
+        for place, name in enumerate(names):
+            by_name.setdefault(name, []).append(place)
+        places = slice(None) if parm is None else read_parm(parm, by_name, "average")
         reach = self._adjusted_errors(level) * critical_value(level, np.inf)
-        shares = format_numbers([50 * (1 - level), 50 * (1 + level)], 3)
         limits = self.coef.to_numpy()[:, None] + np.outer(reach, [-1, 1])
-        return pd.DataFrame(limits, names, [f"{share.strip()} %" for share in shares]).iloc[places]
+        return limits_frame(limits, names, level).iloc[places]
 
     @public
     def tidy(
@@ -134,8 +126,7 @@ class Average(Report, Predicting, Combined):
         if conf_int:
             table[["conf_low", "conf_high"]] = self.confint(level=conf_level).to_numpy()
         if exponentiate:
-            ratios = [name for name in ("estimate", "conf_low", "conf_high") if name in table]
-            table[ratios] = np.exp(table[ratios])
+            table = as_ratios(table)
         return table.rename_axis("term").reset_index()
 
     @property

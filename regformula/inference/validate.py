@@ -24,7 +24,8 @@ from regformula.tables.cells import Format
 from regformula.tables.numbers import format_numbers
 from regformula.tables.table import Part, Report, Table, note_lines
 from regformula.validation.external import is_splitter
-from regformula.validation.schemes import Scheme, check_scheme, kfold
+from regformula.validation.scheme import Scheme
+from regformula.validation.schemes import check_scheme, kfold
 
 _HONEST, _NAIVE = "search repeated", "formula fixed"
 _FLATTERED = "The formula comes from a search that saw the held-out rows: optimistic."

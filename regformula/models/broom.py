@@ -38,6 +38,12 @@ def coefficient_tests(fit: Fit) -> pd.DataFrame:
     return pd.DataFrame(dict(zip(names, columns)), fit.names)
 
 
+def as_ratios(table: pd.DataFrame) -> pd.DataFrame:
+    """Exponentiate the estimates and any limits."""
+    names = [name for name in ("estimate", "conf_low", "conf_high") if name in table]
+    return table.assign(**{name: np.exp(table[name]) for name in names})
+
+
 @public
 def tidy(
     fit: Model | Table | Combined,
@@ -84,8 +90,7 @@ def tidy(
         limits[inner.coefficient_places] = confint(fit, level=conf_level).to_numpy()
         table[["conf_low", "conf_high"]] = limits
     if exponentiate:
-        ratios = [name for name in ("estimate", "conf_low", "conf_high") if name in table]
-        table[ratios] = np.exp(table[ratios])
+        table = as_ratios(table)
     if len(inner.coefficient_places) < len(table):
         table["coef_type"] = [
             "coefficient" if p.is_coefficient else "scale" for p in inner.parameters

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from regformula.boundary import public
-from regformula.errors import ArgumentError, counted, listing, probability, whole_number
+from regformula.errors import ArgumentError, as_list, counted, listing, probability, whole_number
 from regformula.models.covariance import VcovLike, with_vcov
 from regformula.models.estimate_rows import estimate_rows
 from regformula.models.model import Model, fits_of
@@ -113,12 +113,12 @@ def coefficient_table(
     fits = fits_of(given, "coefficient_table")
     level = probability("conf_level", conf_level) if _flag("conf_int", conf_int) else None
     marks, digits = Stars.of(stars), whole_number("digits", digits, 0)
-    measures = statistic_rows(given, None if statistics is None else _several(statistics))
+    measures = statistic_rows(given, None if statistics is None else as_list(statistics))
     titles = [text for each in measures for text in (each.name, each.title)]
     responses = [fit.recipe.formula.response_label for fit in fits]
     naming = Labels({} if labels is None else labels)
     naming.check(fits, [*titles, *responses])
-    omitted = omitted_places(fits, _several(omit))
+    omitted = omitted_places(fits, as_list(omit))
 
     columns = []
     for heading, model, own_vcov, as_ratios, own_rows, left_out in zip(
@@ -140,7 +140,7 @@ def coefficient_table(
         *how_to_read(columns, level, measures),
         *marks.legend(),
         *caveats(columns, has_stars=bool(marks.marks)),
-        *map(str, _several(notes)),
+        *map(str, as_list(notes)),
     ]
     return _laid_out(columns, measures, footnotes, naming, marks, digits)
 
@@ -151,12 +151,8 @@ def _headed(models: object) -> tuple[list[str], list[Model]]:
         if len(set(headings)) < len(headings):
             raise ArgumentError(f"The models need different headings, not {listing(headings)}.")
         return headings, list(models.values())
-    several = _several(models)
+    several = as_list(models)
     return [f"({i})" for i in range(1, len(several) + 1)], several
-
-
-def _several(value: object) -> list[Any]:
-    return list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
 
 
 def _flag(name: str, value: object) -> bool:
@@ -176,7 +172,7 @@ def _for_each(name: str, value: object, headings: Sequence[str], default: object
     # Not any tuple: a named one is a single value.
     if type(value) not in (list, tuple):
         return [value] * len(headings)
-    if len(values := _several(value)) != len(headings):
+    if len(values := as_list(value)) != len(headings):
         raise ArgumentError(
             f"`{name}` is a list of {len(values)}, for {counted(len(headings), 'model')}. "
             "Give one for each model, or one for all."

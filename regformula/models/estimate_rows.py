@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 import numpy as np
 import pandas as pd
 
-from regformula.models.broom import coefficient_tests
+from regformula.models.broom import as_ratios, coefficient_tests
 from regformula.models.intervals import confint
 from regformula.models.model import Model
 from regformula.numerics.distributions import critical_value
@@ -53,8 +53,7 @@ def estimate_rows(
     if level is not None:
         rows[["conf_low", "conf_high"]] = _limits(model, places, level)
     if exponentiate:
-        ratios = [name for name in ("estimate", "conf_low", "conf_high") if name in rows]
-        rows[ratios] = np.exp(rows[ratios])
+        rows = as_ratios(rows)
         rows["std_error"] *= rows["estimate"].to_numpy()
     return rows
 

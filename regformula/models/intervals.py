@@ -1,14 +1,13 @@
 """Confidence intervals for coefficients: by the profile likelihood, or from standard errors."""
 
 import itertools
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
 
 from regformula.boundary import public
-from regformula.errors import ArgumentError, listing, probability, suggestion, warn
+from regformula.errors import ArgumentError, as_list, listing, probability, suggestion, warn
 from regformula.models.combined import Combined
 from regformula.models.covariance import VcovLike, titled, with_vcov
 from regformula.models.model import Model, fit_of
@@ -71,13 +70,16 @@ def confint(
     if (unreached := np.isnan(limits).any(axis=1) & known).any():
         lacking = listing(itertools.compress(names, unreached))
         warn(f"The likelihood of {lacking} does not fall far enough for a limit.")
+    return titled(limits_frame(limits, names, level), inner)
+
+
+def limits_frame(limits: np.ndarray, names: Sequence[str], level: float) -> pd.DataFrame:
+    """Head the lower and upper limits as R does."""
     shares = format_numbers([50 * (1 - level), 50 * (1 + level)], 3)
-    return titled(pd.DataFrame(limits, names, [f"{share.strip()} %" for share in shares]), inner)
+    return pd.DataFrame(limits, list(names), [f"{share.strip()} %" for share in shares])
 
 
-def _places(fit: Fit, parm: Any) -> list[int]:
-    is_several = isinstance(parm, Iterable) and not isinstance(parm, str)
-    wanted: list[Any] = list(parm) if is_several else [parm]
+def _places(fit: Fit, parm: object) -> list[int]:
     places = {fit.names[place]: [place] for place in fit.coefficient_places}
     # Without a class in front, a name stands for that coefficient of every class.
     by_column: dict[str, list[int]] = {}
@@ -85,10 +87,16 @@ def _places(fit: Fit, parm: Any) -> list[int]:
         short_name = fit.parameters[place].short_name(fit.recipe.columns)
         by_column.setdefault(short_name, []).append(place)
     places |= {name: each for name, each in by_column.items() if name not in places}
+    return read_parm(parm, places, "model")
+
+
+def read_parm(parm: object, places: Mapping[str, list[int]], owner: str) -> list[int]:
+    """Give the places of the coefficients that `parm` names, in its order."""
+    wanted = as_list(parm)
     for name in wanted:
-        if name not in places:
+        if not (isinstance(name, str) and name in places):
             raise ArgumentError(
-                f"The model has no coefficient {name!r}.{suggestion(str(name), places)} "
+                f"The {owner} has no coefficient {name!r}.{suggestion(str(name), places)} "
                 f"`parm` takes names, such as {listing(places, 3)}."
             )
     return [place for name in wanted for place in places[name]]

@@ -25,11 +25,10 @@ class Statistic(NamedTuple):
 
 def _kind(model: Model) -> str:
     kind = model._fit.kind
-    function = kind.function.replace(".", "_")
     if kind.has_sums_of_squares:
-        return function
+        return kind.python_name
     if kind.family is None:
-        return ", ".join([function, *kind.settings.values()])
+        return ", ".join([kind.python_name, *kind.settings.values()])
     return f"{kind.family.name}, {kind.family.link}"
 
 

@@ -8,7 +8,7 @@ from regformula.tables.table import Part, Vector, note_lines
 
 
 def _heading(fit: Fit) -> list[Part]:
-    function, count = fit.kind.function.replace(".", "_"), f"{fit.estimates.nobs:,.15g}"
+    function, count = fit.kind.python_name, f"{fit.estimates.nobs:,.15g}"
     return [
         *("", f"Saved {function} model, fitted to {count} {fit.kind.observation_name}s"),
         *fit.kind.header,

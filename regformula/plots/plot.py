@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Literal
 import numpy as np
 
 from regformula.boundary import public
-from regformula.errors import ArgumentError, one_of, probability
+from regformula.errors import ArgumentError, as_list, one_of, probability
 from regformula.inference.stability import Stability
 from regformula.inference.validate import Validation
 from regformula.models.covariance import VcovLike, with_vcov
@@ -133,7 +133,6 @@ def _kinds(x: object) -> list[str]:
 def _listed(which: object) -> list[object] | None:
     if which is None:
         return None
-    several = list(which) if isinstance(which, Iterable) and not isinstance(which, str) else [which]
-    if not several:
+    if not (several := as_list(which)):
         raise ArgumentError("`which` is empty. Leave it out to draw the usual panels.")
     return several

@@ -38,7 +38,8 @@ from regformula.selection.shared_folds import SharedFolds
 from regformula.tables.cells import Format
 from regformula.tables.numbers import format_p_values
 from regformula.tables.table import Part, Report, Sections, Table, note_lines, wrapped
-from regformula.validation.schemes import Scheme, SchemeLike, check_scheme
+from regformula.validation.scheme import Scheme
+from regformula.validation.schemes import SchemeLike, check_scheme
 
 
 class _Validation(NamedTuple):

@@ -24,7 +24,8 @@ from regformula.selection.scope import Scope
 from regformula.selection.space import has_at_most
 from regformula.selection.subsets import Subsets
 from regformula.selection.widening import has_columns
-from regformula.validation.schemes import Scheme, kfold
+from regformula.validation.scheme import Scheme
+from regformula.validation.schemes import kfold
 
 # Names the starting model among the models that a search is given.
 START = "start"

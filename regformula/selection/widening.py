@@ -9,7 +9,7 @@ from regformula.design.design import Design
 from regformula.design.rows import Rows
 from regformula.errors import DataWarning, counted, warn
 from regformula.language.terms import Formula
-from regformula.validation.schemes import Scheme
+from regformula.validation.scheme import Scheme
 
 
 def extended(formula: Formula, additions: Formula) -> Formula:

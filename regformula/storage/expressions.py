@@ -10,7 +10,14 @@ from typing import Any
 
 from regformula import limits
 from regformula.errors import ArgumentError, ModelError, Unusable, suggestion
-from regformula.frames.evaluate import States, find_function, known_summary, learns, state_key
+from regformula.frames.evaluate import (
+    COLUMN,
+    States,
+    find_function,
+    known_summary,
+    learns,
+    state_key,
+)
 from regformula.language.syntax import (
     PRECEDENCE,
     Bound,
@@ -34,7 +41,6 @@ from regformula.storage.learned import (
     written_state,
 )
 
-_COLUMN = "column "
 _PREFIXES = ("(", "-", "+", "!")
 # Each level of a formula's nesting can hold a chain of each precedence.
 _DEEPEST = 3 * limits.FORMULA_DEPTH
@@ -59,7 +65,7 @@ class TreeWriter:
 
     def _note(self, node: Expression, need: Need) -> None:
         if isinstance(node, Name | Call):
-            key = _COLUMN + node.name if isinstance(node, Name) else state_key(node)
+            key = COLUMN + node.name if isinstance(node, Name) else state_key(node)
             self._needs[key] = max(need, self._needs.get(key, need))
             if known_summary(node, self._states) is not None:
                 return
@@ -69,8 +75,8 @@ class TreeWriter:
     def columns(self) -> dict[str, Any]:
         columns = {}
         for key, need in self._needs.items():
-            if key.startswith(_COLUMN) and "like" in self._states.get(key, ()):
-                name, like = key.removeprefix(_COLUMN), self._states[key]["like"]
+            if key.startswith(COLUMN) and "like" in self._states.get(key, ()):
+                name, like = key.removeprefix(COLUMN), self._states[key]["like"]
                 try:
                     columns[name] = values.written(needed_levels(like, need))
                 except Unusable as problem:
@@ -107,7 +113,7 @@ class TreeWriter:
         if node.bound is not None:
             tree["token"] = self._token(node.bound)
             if not (is_shown_only or node.bound.per_row):
-                need = self._needs[_COLUMN + node.name]
+                need = self._needs[COLUMN + node.name]
                 tree["value"] = values.written(needed_levels(node.bound.value, need))
         return tree if len(tree) > 1 else node.name
 
@@ -143,7 +149,7 @@ class TreeReader:
     def __init__(self, columns: Record, env: Mapping[str, Any]) -> None:
         self._env = env
         self.states: States = {
-            _COLUMN + name: {"like": values.read_vector(columns.raw(name))} for name in columns.keys
+            COLUMN + name: {"like": values.read_vector(columns.raw(name))} for name in columns.keys
         }
 
     def read(self, tree: Any, *, is_shown_only: bool = False, depth: int = 0) -> Expression:

@@ -7,6 +7,7 @@ from typing import Never, Self
 import numpy as np
 
 from regformula.design.design import Design
+from regformula.design.groups import by_table_row
 from regformula.design.rows import Frame, Resample
 from regformula.errors import ArgumentError, DataError
 from regformula.numerics import draws
@@ -51,7 +52,7 @@ class Bootstrap(Scheme):
             elif has_sets:
                 yield _of_sets(frame, times, is_unused)
             else:
-                yield Resample(_by_table_row(frame, times), is_unused)
+                yield Resample(by_table_row(times, frame, 0), is_unused)
 
 
 def no_folds() -> ArgumentError:
@@ -61,23 +62,17 @@ def no_folds() -> ArgumentError:
     )
 
 
-def _by_table_row(frame: Frame, values: np.ndarray) -> np.ndarray:
-    placed = np.zeros(len(frame.index), dtype=values.dtype)
-    placed[frame.positions] = values
-    return placed
-
-
 def _of_observations(
     frame: Frame, owners: np.ndarray, times: np.ndarray, is_unused: np.ndarray
 ) -> Resample:
     """Each row counts its observations that were drawn."""
-    counts = _by_table_row(frame, np.bincount(owners, times))
+    counts = by_table_row(np.bincount(owners, times), frame, 0)
     originals = np.repeat(np.arange(len(owners)), times)
     return Resample((counts > 0).astype(int), is_unused, weights=counts, originals=originals)
 
 
 def _of_sets(frame: Frame, times: np.ndarray, is_unused: np.ndarray) -> Resample:
     """Copies of a matched set would make one larger set, so it takes more weight instead."""
-    copies = _by_table_row(frame, times)
-    weights = _by_table_row(frame, times * frame.prior_weights)
+    copies = by_table_row(times, frame, 0)
+    weights = by_table_row(times * frame.prior_weights, frame, 0)
     return Resample(copies, is_unused, weights=weights, copies=copies)

@@ -12,8 +12,6 @@ from regformula.validation.labelling import Labelled, Shuffled
 from regformula.validation.resampling import Bootstrap, no_folds
 from regformula.validation.scheme import Scheme
 
-__all__ = ["Scheme", "SchemeLike", "bootstrap", "check_scheme", "folds", "holdout", "kfold"]
-
 type SchemeLike = Scheme | SklearnSplitter
 
 

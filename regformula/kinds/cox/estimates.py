@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, Self, cast
 import numpy as np
 import pandas as pd
 
-from regformula.design.coding import Codings, cell_name, strata_of
+from regformula.design.coding import Codings, cell_name
 from regformula.design.rows import Frame, Reevaluation
 from regformula.errors import DataError, listing, warn
 from regformula.kinds.cox.likelihood import PartialLikelihood, times_of
@@ -94,7 +94,7 @@ class Reference(NamedTuple):
 
     @classmethod
     def of(cls, training: Frame, blocks: Blocks, X: np.ndarray) -> Self:
-        labels = strata_of((block.term for block in blocks), training.codings)
+        labels = training.strata(blocks)
         return cls(Strata.of(training, labels, X), float(training.offsets.mean()))
 
     def linear_predictor(self, predictor: Predictor, rows: Frame) -> Numbers:

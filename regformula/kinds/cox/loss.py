@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from regformula.design.coding import cell_name, strata_of
+from regformula.design.coding import cell_name
 from regformula.design.rows import Frame
 from regformula.kinds.cox.estimates import Reference
 from regformula.kinds.cox.likelihood import PartialLikelihood, Ties, stratum_numbers, times_of
@@ -36,7 +36,7 @@ class CoxLoss(Loss):
         self, frames: Sequence[Frame], predictor: Predictor
     ) -> PartialLikelihood | None:
         """Give that of some frames' rows together, or None if they have no event."""
-        labels = _strata(predictor, frames[0])
+        labels = frames[0].strata(predictor.blocks)
         parts = [(times_of(f), f.y, f.cells(labels), f.prior_weights) for f in frames]
         times, y, cells, weights = (np.concatenate(each, axis=-1) for each in zip(*parts))
         if not y.any():
@@ -80,7 +80,7 @@ class CoxLoss(Loss):
 
     def predictions(self, part: HeldOut) -> dict[str, Numbers]:
         starts, stops = times_of(part.rows)
-        labels = _strata(part.predictor, part.rows)
+        labels = part.rows.strata(part.predictor.blocks)
         return {
             "observed": part.rows.y,
             "predicted": _from_reference(part),
@@ -120,10 +120,6 @@ class CoxLoss(Loss):
         return {"deviance": deviance / repeats, "concordance": (1 + surplus / compared) / 2}
 
 
-def _strata(predictor: Predictor, frame: Frame) -> tuple[str, ...]:
-    return strata_of((block.term for block in predictor.blocks), frame.codings)
-
-
 def _stratum_names(rows: Frame, labels: Sequence[str]) -> np.ndarray:
     cells, numbers = np.unique(rows.cells(labels), return_inverse=True)
     return np.take([cell_name(labels, rows.codings, cell) for cell in cells], numbers)
@@ -131,7 +127,7 @@ def _stratum_names(rows: Frame, labels: Sequence[str]) -> np.ndarray:
 
 def _columns(part: HeldOut) -> tuple[np.ndarray, ...]:
     rows = part.rows
-    cells = rows.cells(_strata(part.predictor, rows))
+    cells = rows.cells(rows.strata(part.predictor.blocks))
     return times_of(rows), rows.y, cells, rows.prior_weights, rows.offsets, part.eta
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from regformula.design.coding import Block, strata_of
+from regformula.design.coding import Block
 from regformula.design.rows import Frame, Rows
 from regformula.errors import DataError
 from regformula.kinds.likelihood.candidates import Neighbourhood, Settled
@@ -38,7 +38,7 @@ class HasLikelihood(Traits):
 
     def maximizer(self, rows: Rows, blocks: Blocks, intercept: bool) -> Maximizer:
         frame = rows.in_memory(f"{self.function}()")
-        return Maximizer(self.likelihood(frame, _strata(blocks, frame)), frame, blocks, intercept)
+        return Maximizer(self.likelihood(frame, frame.strata(blocks)), frame, blocks, intercept)
 
     def ends(self, frame: Frame) -> Ends:
         """Name the responses that a row can be predicted to have for certain."""
@@ -52,10 +52,6 @@ class HasLikelihood(Traits):
         if maximum.optimum.converged or separating_causes(frame, suspects, ends):
             return separation(frame, suspects, ends, "some rows")
         return no_convergence(maximum.optimum.iterations, suspects)
-
-
-def _strata(blocks: Blocks, frame: Frame) -> tuple[str, ...]:
-    return strata_of((block.term for block in blocks), frame.codings)
 
 
 class _LikelihoodFitter(Fitter):
@@ -74,7 +70,7 @@ class _LikelihoodFitter(Fitter):
 
     def maximizer(self, blocks: Blocks) -> Maximizer:
         """Give what fits a model. It holds the whole pool, in that model's strata."""
-        scorer, strata = self.scorer, _strata(blocks, self.frame)
+        scorer, strata = self.scorer, self.frame.strata(blocks)
         if strata not in self._maximizers:
             likelihood = scorer.kind.likelihood(self.frame, strata)
             maximizer = Maximizer(likelihood, self.frame, list(self.pool), scorer.intercept)
@@ -154,7 +150,7 @@ class _LikelihoodFitter(Fitter):
             i
             for i, block in enumerate(moved)
             if self.pool[block]
-            and (not _strata([block], self.frame) or self.maximizer(models[1 + i]) is maximizer)
+            and (not self.frame.strata([block]) or self.maximizer(models[1 + i]) is maximizer)
         ]
         for move, places in (
             (near.dropping, [i for i in usable if i < len(dropped)]),
